@@ -1,0 +1,1 @@
+"""How work gets done on Spark, whichever platform provides it."""

@@ -1,0 +1,140 @@
+"""Local mode: tasks share a disk, so parcels go through scratch files and never enter the JVM."""
+
+from __future__ import annotations
+
+import atexit
+import pickle
+import shutil
+import tempfile
+import uuid
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import pyarrow as pa
+from pyspark import cloudpickle
+
+from recsys_spark.errors import PlatformError
+from recsys_spark.runtime.progress import progress_bar
+from recsys_spark.runtime.workspace import (
+    PROGRESS,
+    TO_DRIVER,
+    Batches,
+    Deliveries,
+    Keys,
+    Shelf,
+    Workspace,
+    Yielded,
+    task_frame,
+    task_indices,
+)
+from recsys_spark.settings.runtime import RuntimeSettings
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame, SparkSession
+
+
+class Place(NamedTuple):
+    key: int
+    file: str
+    offset: int
+
+    def load(self) -> Any:
+        with Path(self.file).open("rb") as file:
+            file.seek(self.offset)
+            return pickle.load(file)
+
+
+class FolderShelf(Shelf):
+    def __init__(self, spark: SparkSession, folder: Path, places: Iterable[Place]) -> None:
+        self._spark, self._folder = spark, folder
+        self._places: dict[int, list[Place]] = defaultdict(list)
+        for place in places:
+            self._places[place.key].append(place)
+
+    def notes(self, key: int = TO_DRIVER) -> Iterator[Any]:
+        return map(Place.load, self._places[key])
+
+    def deliver(self, keys: Keys) -> tuple[DataFrame, Deliveries]:
+        wanted = [[place for key in sorted(of_task) for place in self._places[key]] for of_task in keys]
+
+        def deliveries(batches: Batches) -> Iterator[tuple[int, Iterator[Any]]]:
+            return ((i, map(Place.load, wanted[i])) for i in task_indices(batches) if wanted[i])
+
+        return task_frame(self._spark, len(keys)), deliveries
+
+    def release(self) -> None:
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+
+class FolderWorkspace(Workspace):
+    def __init__(self, spark: SparkSession, settings: RuntimeSettings) -> None:
+        super().__init__(spark, settings)
+        try:
+            if settings.scratch:
+                Path(settings.scratch).mkdir(parents=True, exist_ok=True)
+            self._root = Path(tempfile.mkdtemp(prefix="recsys-spark-", dir=settings.scratch)).resolve()
+        except OSError as error:
+            raise _no_scratch(error) from None
+        atexit.register(shutil.rmtree, self._root, ignore_errors=True)
+
+    def put(self, parcels: Yielded) -> Shelf:
+        folder = Path(tempfile.mkdtemp(dir=self._root))
+        return FolderShelf(self.spark, folder, _write_parcels(folder, parcels))
+
+    def close(self) -> None:
+        shutil.rmtree(self._root, ignore_errors=True)
+
+    def _store(
+        self, label: str, frame: DataFrame, task: Callable[[Batches], Yielded], n_tasks: int | None
+    ) -> Shelf:
+        folder = Path(tempfile.mkdtemp(dir=self._root))
+        (folder / "task").write_bytes(cloudpickle.dumps(task))
+        with progress_bar(label, partial(_share_done, folder, n_tasks)):
+            outcomes = frame.mapInArrow(partial(_run_task, folder), "outcome binary").collect()
+        places: list[Place] = []
+        for outcome in (pickle.loads(row.outcome) for row in outcomes):
+            if isinstance(outcome, OSError):
+                raise _no_scratch(outcome)
+            places += outcome
+        return FolderShelf(self.spark, folder, places)
+
+
+def _run_task(folder: Path, batches: Batches) -> Batches:
+    task = pickle.loads((folder / "task").read_bytes())
+    outcome: list[Place] | OSError
+    try:
+        outcome = _write_parcels(folder, task(batches))
+    except OSError as error:
+        outcome = error
+    for _ in batches:  # Spark discards a worker that leaves input unread
+        pass
+    yield pa.record_batch([pa.array([pickle.dumps(outcome)])], names=["outcome"])
+
+
+def _write_parcels(folder: Path, parcels: Yielded) -> list[Place]:
+    path = folder / uuid.uuid4().hex
+    progress = path.with_suffix(".progress")
+    places = []
+    with path.open("wb") as file:
+        for key, parcel in parcels:
+            if key == PROGRESS:
+                progress.write_text(str(parcel))
+            else:
+                places.append(Place(key, str(path), file.tell()))
+                pickle.dump(parcel, file, protocol=5)
+    progress.write_text("1")
+    return places
+
+
+def _share_done(folder: Path, n_tasks: int | None) -> float:
+    return sum(float(file.read_text() or 0) for file in folder.glob("*.progress")) / n_tasks if n_tasks else 0
+
+
+def _no_scratch(error: OSError) -> PlatformError:
+    return PlatformError(
+        f"A file could not be read or written: {error}. If the disk is full, free some space, "
+        "or move the job's temporary files with --scratch."
+    )

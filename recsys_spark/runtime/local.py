@@ -1,0 +1,42 @@
+"""Size and tune a Spark that runs on this machine, so that nobody needs a Spark flag."""
+
+import os
+import sys
+from pathlib import Path
+
+import psutil
+
+from recsys_spark.runtime.java import require_java
+
+GIB = 2**30
+
+
+def driver_memory() -> str:
+    """The JVM's heap: a third of the machine, which leaves the rest to the Python tasks."""
+    return f"{max(1, min(_machine_memory() // 3 // GIB, 31))}g"
+
+
+def local_options(task_memory_mb: float, verbose: bool) -> dict[str, str]:
+    require_java()
+    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = max(1, min(cores, int(_machine_memory() / 2 / (task_memory_mb * 2**20))))
+    java_options = []
+    if not verbose:
+        java_options.append(f"-Dlog4j2.configurationFile={Path(__file__).with_name('quiet.properties').as_uri()}")
+    return {
+        "spark.master": f"local[{cores}]",
+        "spark.driver.memory": driver_memory(),
+        "spark.driver.extraJavaOptions": " ".join(java_options),
+        "spark.driver.maxResultSize": "0",
+        "spark.sql.shuffle.partitions": str(4 * cores),
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+    }
+
+
+def _machine_memory() -> int:
+    container_limit = Path("/sys/fs/cgroup/memory.max")
+    limit = container_limit.read_text().strip() if container_limit.exists() else "max"
+    return min(psutil.virtual_memory().total, sys.maxsize if limit == "max" else int(limit))

@@ -1,0 +1,57 @@
+"""The one place that knows what a platform allows."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pyspark import SparkContext
+    from pyspark.sql import DataFrame, SparkSession
+
+ASSUMED_CORES = 8
+
+
+def on_databricks() -> bool:
+    return "DATABRICKS_RUNTIME_VERSION" in os.environ or "IS_SERVERLESS" in os.environ
+
+
+def spark_context(spark: SparkSession) -> SparkContext | None:
+    """None on Spark Connect and on Databricks' standard and serverless compute."""
+    try:
+        return spark.sparkContext
+    except Exception:  # each platform raises a class of its own
+        return None
+
+
+def read_conf(spark: SparkSession, key: str) -> str | None:
+    """None if the key is unset, or the platform forbids reading it."""
+    try:
+        return spark.conf.get(key, None)
+    except Exception:
+        return None
+
+
+def is_local(spark: SparkSession) -> bool:
+    """Whether tasks run on this machine, so that they see the same files as this process."""
+    context = spark_context(spark)
+    return context is not None and context.master.partition("[")[0] == "local" and not on_databricks()
+
+
+def task_slots(spark: SparkSession) -> int:
+    """About how many tasks can run at once."""
+    if context := spark_context(spark):
+        # Executors that start on demand have not registered yet, so a cluster gets at least the guess.
+        return max(context.defaultParallelism, 1 if is_local(spark) else ASSUMED_CORES)
+    return int(read_conf(spark, "spark.default.parallelism") or ASSUMED_CORES)
+
+
+def try_persist(frame: DataFrame) -> bool:
+    """Keep `frame` on the executors' disks. False where caching is forbidden, as on serverless compute."""
+    from pyspark import StorageLevel
+
+    try:
+        frame.persist(StorageLevel.DISK_ONLY)
+    except Exception:
+        return False
+    return True

@@ -1,0 +1,143 @@
+"""Spark tasks that exchange arrays rather than rows.
+
+A task is a Python function that yields `(key, parcel)`, where a parcel is any picklable object. What
+one stage yields is a *shelf*, and each task of the next stage names the keys that it wants from it.
+Spark schedules and retries the tasks, and never looks inside a parcel.
+"""
+
+from __future__ import annotations
+
+import logging
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from recsys_spark.errors import RecsysError
+from recsys_spark.runtime.platform import is_local, task_slots
+from recsys_spark.settings.runtime import RuntimeSettings
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame, SparkSession
+
+log = logging.getLogger(__name__)
+
+TO_DRIVER = -1  # the parcel is a note for the driver
+PROGRESS = -2  # the parcel is the share of its work that the task has done, from 0 to 1
+FAILED = -3  # the parcel is a RecsysError
+
+Yielded = Iterable[tuple[int, Any]]
+Batches = Iterator[pa.RecordBatch]
+Keys = Sequence[Sequence[int]]
+Deliveries = Callable[[Batches], Iterator[tuple[int, Iterator[Any]]]]
+
+
+class Shelf(ABC):
+    """The parcels that one stage yielded."""
+
+    @abstractmethod
+    def notes(self, key: int = TO_DRIVER) -> Iterator[Any]:
+        """Bring the parcels under `key` to the driver, one at a time."""
+
+    @abstractmethod
+    def deliver(self, keys: Keys) -> tuple[DataFrame, Deliveries]:
+        """A frame with a partition for each list of keys, and the function that opens a partition.
+
+        That function yields the index of the list and its parcels, by ascending key. It skips a list
+        that has no parcels.
+        """
+
+    @abstractmethod
+    def release(self) -> None:
+        """Free the space. Shelves that were made from this one stay usable."""
+
+
+class Workspace(ABC):
+    """Runs stages, each as one Spark job, and owns their shelves."""
+
+    def __init__(self, spark: SparkSession, settings: RuntimeSettings) -> None:
+        self.spark = spark
+        self.cores = task_slots(spark)
+        self.task_memory = int(settings.task_memory * 2**20)
+        self._shelves: list[Shelf] = []
+
+    def run(self, label: str, task: Callable[[int], Yielded], n_tasks: int) -> Shelf:
+        def by_index(batches: Batches) -> Yielded:
+            for index in task_indices(batches):
+                yield from task(index)
+
+        return self.run_on_frame(label, task_frame(self.spark, n_tasks), by_index, n_tasks)
+
+    def run_on_shelf(
+        self, label: str, shelf: Shelf, task: Callable[[int, Iterator[Any]], Yielded], keys: Keys
+    ) -> Shelf:
+        frame, deliveries = shelf.deliver(keys)
+
+        def by_delivery(batches: Batches) -> Yielded:
+            for index, parcels in deliveries(batches):
+                yield from task(index, parcels)
+
+        return self.run_on_frame(label, frame, by_delivery, len(keys))
+
+    def run_on_frame(
+        self, label: str, frame: DataFrame, task: Callable[[Batches], Yielded], n_tasks: int | None = None
+    ) -> Shelf:
+        def guarded(batches: Batches) -> Yielded:
+            # Raised through Spark, a user's mistake would be retried and then buried in a Java trace.
+            try:
+                yield from task(batches)
+            except RecsysError as error:
+                yield FAILED, error
+
+        started = time.perf_counter()
+        shelf = self._store(label, frame, guarded, n_tasks)
+        self._shelves.append(shelf)
+        for error in shelf.notes(FAILED):
+            raise error
+        log.debug("%s took %.2f s", label, time.perf_counter() - started)
+        return shelf
+
+    def close(self) -> None:
+        for shelf in self._shelves:
+            shelf.release()
+
+    @abstractmethod
+    def put(self, parcels: Yielded) -> Shelf:
+        """Make a shelf from the driver's own data."""
+
+    @abstractmethod
+    def _store(
+        self, label: str, frame: DataFrame, task: Callable[[Batches], Yielded], n_tasks: int | None
+    ) -> Shelf:
+        """Run `task` on each partition of `frame` and keep what it yields."""
+
+
+def task_frame(spark: SparkSession, n_tasks: int) -> DataFrame:
+    """One row in each of `n_tasks` partitions, which adaptive execution cannot merge."""
+    return spark.range(0, n_tasks, 1, max(n_tasks, 1))
+
+
+def task_indices(batches: Batches) -> Iterator[int]:
+    for batch in batches:
+        yield from batch.column(0).to_pylist()
+
+
+def new_workspace(spark: SparkSession, settings: RuntimeSettings | None = None) -> Workspace:
+    """A workspace whose shelves last until they are released or the process ends."""
+    from recsys_spark.runtime.folder_workspace import FolderWorkspace
+    from recsys_spark.runtime.frame_workspace import FrameWorkspace
+
+    kind = FolderWorkspace if is_local(spark) else FrameWorkspace
+    return kind(spark, settings or RuntimeSettings())
+
+
+@contextmanager
+def open_workspace(spark: SparkSession, settings: RuntimeSettings | None = None) -> Iterator[Workspace]:
+    work = new_workspace(spark, settings)
+    try:
+        yield work
+    finally:
+        work.close()
