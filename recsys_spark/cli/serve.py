@@ -1,0 +1,26 @@
+"""`recsys-spark serve`."""
+
+from contextlib import suppress
+
+import click
+
+from recsys_spark.cli.output import model_option
+
+
+@click.command()
+@model_option
+@click.option(
+    "--host",
+    default="127.0.0.1",
+    show_default=True,
+    help="The address to listen on. There is no login: whoever can reach it can read any user's list.",
+)
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=8000, show_default=True, help="0 takes a free one."
+)
+def serve(model_uri: str, host: str, port: int) -> None:
+    """Serve the API and the page. New runs are taken up as they are published."""
+    from recsys_spark.serving import server
+
+    with suppress(KeyboardInterrupt):  # the usual way to stop, so not a failure
+        server.serve(model_uri, host, port)

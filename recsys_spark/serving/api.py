@@ -1,0 +1,115 @@
+"""The routes. Each takes the current run once and asks `Model`; none holds logic of its own.
+
+Look-ups take less time than handing them to a thread would, so they are `async` and run on the event loop.
+Routes that read files, or whose work grows with the body, are plain functions, which run in threads.
+"""
+
+from typing import Annotated, Any
+
+import orjson
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from recsys_spark.model.exports import match_export
+from recsys_spark.model.model import Model
+from recsys_spark.serving import schemas
+from recsys_spark.serving.overview import overview
+
+router = APIRouter(
+    responses={"4XX": {"model": schemas.Refusal, "description": "A bad request, and its cause"}}
+)
+
+CSV_BODY = {"requestBody": {"required": True, "content": {"text/csv": {"schema": {"type": "string"}}}}}
+
+
+def _model(request: Request) -> Model:
+    return request.app.state.live.current
+
+
+def _answer(model: Model, value: Any) -> Response:
+    # A ready Response skips FastAPI's pass over each row, which would cost more than the look-up.
+    headers = {"X-Model-Run": str(model.run.manifest.number)}
+    return Response(orjson.dumps(value), headers=headers, media_type="application/json")
+
+
+@router.get("/api/items/{item_id:path}/similar", response_model=list[schemas.Neighbor])
+async def similar(
+    request: Request, item_id: str, query: Annotated[schemas.SimilarQuery, Query()]
+) -> Response:
+    """An item's neighbors, the most alike first."""
+    model = _model(request)
+    return _answer(model, model.similar_rows(item_id, query.n, query.by, query.filters))
+
+
+@router.get("/api/search", response_model=list[schemas.Listed])
+async def search(request: Request, query: Annotated[schemas.SearchQuery, Query()]) -> Response:
+    """The items that a title may mean, the likeliest first."""
+    model = _model(request)
+    found = model.search(query.q, query.n) if query.q.strip() else []
+    return _answer(model, [{**item, "rank": rank, "score": 1 / rank} for rank, item in enumerate(found, 1)])
+
+
+@router.get("/api/users/{user_id:path}/recommendations", response_model=list[schemas.Recommendation])
+def recommend_to_user(
+    request: Request, user_id: str, query: Annotated[schemas.ListQuery, Query()]
+) -> Response:
+    """A known user's list. An unknown user gets the popular items, and each row's reason says so."""
+    model = _model(request)
+    return _answer(model, model.recommend_rows(user_id, None, query.n, query.filters))
+
+
+@router.post("/api/recommendations", response_model=list[schemas.Recommendation])
+def recommend_from_ratings(request: Request, body: schemas.RatingsBody) -> Response:
+    """A list for someone with these ratings. Nothing is stored."""
+    model = _model(request)
+    ratings = [(rated.item_id, rated.rating) for rated in body.ratings]
+    return _answer(model, model.recommend_rows(None, ratings, body.n, body.filters))
+
+
+@router.post("/api/exports", response_model=schemas.ExportMatches, openapi_extra=CSV_BODY)
+async def match_titles(request: Request) -> Response:
+    """Turn a Letterboxd or IMDb export into ratings of this model's items. Nothing is stored."""
+    return await run_in_threadpool(_match_titles, _model(request), await request.body())
+
+
+def _match_titles(model: Model, export: bytes) -> Response:
+    found = match_export(model, export)
+    matched = [{**model.item(item_id), "rating": rating} for item_id, rating in found.ratings]
+    return _answer(model, {"matched": matched, "unmatched": found.unmatched})
+
+
+@router.get("/api/top", response_model=list[schemas.Listed])
+async def top(request: Request, query: Annotated[schemas.TopQuery, Query()]) -> Response:
+    """The most rated or the best rated items."""
+    model = _model(request)
+    return _answer(model, model.top_rows(query.order, query.n, query.filters))
+
+
+@router.post("/api/items/lookup", response_model=list[schemas.Item])
+def look_up(request: Request, body: schemas.LookupBody) -> Response:
+    """Those of the given items that the model has."""
+    model = _model(request)
+    positions = map(model.index.find, body.item_ids)
+    return _answer(model, [model.index.describe(position) for position in positions if position is not None])
+
+
+@router.get("/api/items/{item_id:path}", response_model=schemas.Item)
+async def item(request: Request, item_id: str) -> Response:
+    """One item."""
+    model = _model(request)
+    return _answer(model, model.item(item_id))
+
+
+@router.get("/api/model", response_model=schemas.Overview)
+async def describe_model(request: Request) -> Response:
+    """What the run being served holds."""
+    model = _model(request)
+    return _answer(model, overview(model).model_dump())
+
+
+@router.get("/healthz", response_model=schemas.Health)
+async def health(request: Request) -> Response:
+    """Answers as soon as the server listens, by which time a run is loaded."""
+    model = _model(request)
+    run, stale = model.run.manifest.number, request.app.state.live.stale
+    return _answer(model, {"status": "ok", "run": run, "simulated": model.simulated, "stale": stale})

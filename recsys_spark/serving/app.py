@@ -1,0 +1,37 @@
+"""The API and the page as one ASGI application."""
+
+from pathlib import Path
+
+from fastapi import FastAPI
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
+
+from recsys_spark.errors import RecsysError
+from recsys_spark.serving import api
+from recsys_spark.serving.live import LiveModel
+from recsys_spark.serving.refusals import BodyLimit, refuse_invalid, refuse_mistake
+
+PAGE = Path(__file__).with_name("page")
+# The browser itself then holds the page to its word: nothing from the network, and no inline script.
+PAGE_HEADERS = {"Content-Security-Policy": "default-src 'self'; img-src 'self' data:; base-uri 'none'"}
+
+
+def create_app(live: LiveModel) -> FastAPI:
+    app = FastAPI(
+        title="recsys-spark",
+        version="1",
+        docs_url=None,  # both of FastAPI's own pages load their scripts from a CDN
+        redoc_url=None,
+        exception_handlers={RecsysError: refuse_mistake, RequestValidationError: refuse_invalid},
+    )
+    app.state.live = live
+    app.add_middleware(BodyLimit)
+    app.include_router(api.router)
+    app.mount("/page", StaticFiles(directory=PAGE))
+
+    @app.get("/", include_in_schema=False)
+    async def page() -> FileResponse:
+        return FileResponse(PAGE / "index.html", headers=PAGE_HEADERS)
+
+    return app

@@ -1,0 +1,53 @@
+// The calls to the server. Paths are relative, so the page also works behind a proxy's prefix.
+
+export class ApiError extends Error {
+  constructor(message, status) {
+    super(message);
+    this.status = status;
+  }
+}
+
+// Ids stay text: a JavaScript number would round a 64-bit id.
+const idsAsText = (key, value, context) =>
+  key === "item_id" && typeof value === "number" ? (context?.source ?? String(value)) : value;
+
+async function call(path, options) {
+  const response = await fetch(`api/${path}`, options).catch(() => {
+    throw new ApiError("The server does not answer. Is recsys-spark serve still running?");
+  });
+  if (response.ok) return JSON.parse(await response.text(), idsAsText);
+  const refusal = await response.json().catch(() => ({}));
+  throw new ApiError(refusal.detail ?? `The server answered with status ${response.status}.`, response.status);
+}
+
+export const queryString = (parameters) =>
+  new URLSearchParams(Object.entries(parameters).filter(([, value]) => value)).toString();
+
+const get = (path, parameters = {}) => call(`${path}?${queryString(parameters)}`);
+const post = (path, body) =>
+  call(path, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });
+
+export const api = {
+  model: () => get("model"),
+  search: (q) => get("search", { q, n: 8 }),
+  top: (options) => get("top", options),
+  item: (id) => get(`items/${encodeURIComponent(id)}`),
+  lookup: (ids) => post("items/lookup", { item_ids: ids }),
+  similar: (id, options) => get(`items/${encodeURIComponent(id)}/similar`, options),
+  forUser: (id, options) => get(`users/${encodeURIComponent(id)}/recommendations`, options),
+  forRatings: (ratings, n) => post("recommendations", { ratings, n }),
+  matchExport: (file) => call("exports", { method: "POST", headers: { "Content-Type": "text/csv" }, body: file }),
+};
+
+/** Answers can arrive out of order. The function returned shows only that of its latest call. */
+export function latestOnly(show, showError) {
+  let latest;
+  return async (answer) => {
+    latest = answer;
+    const display = await answer.then(
+      (value) => () => show(value),
+      (error) => () => showError(error),
+    );
+    if (answer === latest) display();
+  };
+}

@@ -1,0 +1,124 @@
+"""What the API takes, with its limits, and what it gives. The OpenAPI description comes from these."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, StrictFloat, StrictInt, StrictStr
+
+from recsys_spark.model.exports import LARGEST_EXPORT
+from recsys_spark.model.items import Filters
+from recsys_spark.model.model import Chart
+
+MOST_ROWS = 1000
+MOST_ITEMS = 50_000  # MovieLens' heaviest user has about 32,000 ratings
+LONGEST_QUERY = 500
+LARGEST_BODY = LARGEST_EXPORT
+
+ItemId = StrictInt | StrictStr
+By = Literal["ratings", "content", "hybrid"]
+Length = Annotated[int, Field(ge=1, le=MOST_ROWS, description="How many rows to list.")]
+
+
+class Asked(BaseModel):
+    # A misspelt filter that was ignored would show what the caller meant to hide.
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class SearchQuery(Asked):
+    q: str = Field(max_length=LONGEST_QUERY, description="A whole, half-typed or misspelt title.")
+    n: Length = 10
+
+
+class ListQuery(Asked):
+    n: Length = 10
+    genre: str | None = Field(None, description="Only items of this genre.")
+    min_ratings: int | None = Field(None, ge=0, description="Only items with at least this many ratings.")
+    min_mean: float | None = Field(None, description="Only items with at least this mean rating.")
+    exclude: list[ItemId] = Field([], max_length=MOST_ITEMS, description="Ids to leave out.")
+
+    @property
+    def filters(self) -> Filters:
+        return Filters(self.genre, self.min_ratings, self.min_mean, self.exclude)
+
+
+class SimilarQuery(ListQuery):
+    by: By | None = Field(None, description="Left out: the table built last.")
+
+
+class TopQuery(ListQuery):
+    order: Chart = "most-rated"
+
+
+class Rating(Asked):
+    item_id: ItemId
+    rating: StrictFloat | None = Field(None, description="On the model's scale. Left out: a plain like.")
+
+
+class RatingsBody(ListQuery):
+    model_config = ConfigDict(strict=True)
+
+    ratings: list[Rating] = Field(max_length=MOST_ITEMS)
+
+
+class LookupBody(Asked):
+    item_ids: list[ItemId] = Field(max_length=MOST_ITEMS)
+
+
+class Item(BaseModel):
+    item_id: int | str
+    title: str
+    year: int | None
+    genres: list[str]
+    rating_count: int | None
+    mean_rating: float | None
+    imdb_id: str | None
+
+
+class Listed(Item):
+    rank: int
+    score: float
+
+
+class Neighbor(Listed):
+    support: int = Field(description="Users who rated both items; by content, the terms that they share.")
+    distance: float | None = Field(None, description="Only in a Euclidean table.")
+
+
+class Recommendation(Listed):
+    reason: str
+    because_id: int | str | None = Field(description="The rated item that the reason names.")
+
+
+class RatedItem(Item):
+    rating: float | None
+
+
+class ExportMatches(BaseModel):
+    matched: list[RatedItem]
+    unmatched: list[str]
+
+
+class Overview(BaseModel):
+    run: int
+    published_at: str
+    simulated: bool = Field(description="The ratings are the built-in sample's, which are made up.")
+    data_set: str = Field(description="The same for all runs on one source.")
+    films: bool
+    n_items: int
+    n_users: int | None
+    n_ratings: int | None
+    genres: list[str]
+    neighbors: dict[By, str | None] = Field(description="The measure of each table of neighbors.")
+    default_by: By | None
+    personal: bool = Field(description="Whether the model can recommend.")
+    scale: tuple[float, float] | None = Field(description="The lowest and highest rating; null for events.")
+
+
+class Health(BaseModel):
+    status: Literal["ok"]
+    run: int
+    simulated: bool
+    stale: bool = Field(description="The newest run cannot be served, so an older one is. The log says why.")
+
+
+class Refusal(BaseModel):
+    detail: str
