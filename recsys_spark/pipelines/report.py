@@ -1,0 +1,49 @@
+"""`report`: describe the ratings, and the model built from them, in one HTML file."""
+
+import json
+import logging
+from pathlib import PurePosixPath
+
+from pyspark.sql import SparkSession
+from recsys_spark.pipelines.common import loaded
+from recsys_spark.settings.jobs import ReportJob
+
+from recsys_spark.report.distributions import Figures
+from recsys_spark.report.document import render
+from recsys_spark.report.figures import rating_figures
+from recsys_spark.report.model_figures import model_figures
+from recsys_spark.store.folders import explained, open_folder
+from recsys_spark.store.runs import current_run
+
+log = logging.getLogger(__name__)
+
+
+def run(spark: SparkSession, settings: ReportJob) -> None:
+    parent, slash, file_name = settings.to.rpartition("/")
+    folder = open_folder(parent + slash or ".")
+    with loaded(spark, settings) as inputs:
+        source = inputs.origin["ratings"]
+        figures = {
+            "name": "The built-in sample" if source["simulated"] else PurePosixPath(source["data"]).name,
+            "simulated": source["simulated"],
+            **rating_figures(inputs.packed, inputs.items, settings.min_ratings),
+            "model": _model_built_from(source["fingerprint"], spark, settings.out),
+        }
+        page = render(figures, inputs.packed.items)
+    with explained("write", settings.to):
+        folder.put(file_name, page)
+    log.info("Wrote %s.", folder.locate(file_name))
+    if settings.as_json:
+        print(json.dumps(figures, indent=2, allow_nan=False))
+
+
+def _model_built_from(fingerprint: str, spark: SparkSession, out: str | None) -> Figures | None:
+    stored = current_run(out, spark)
+    if stored is None:
+        return None
+    if (stored.manifest.origin.get("ratings") or {}).get("fingerprint") != fingerprint:
+        log.info(
+            "The model in %s was built from other ratings, so the report leaves it out.", stored.folder.uri
+        )
+        return None
+    return model_figures(stored)

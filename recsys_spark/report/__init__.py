@@ -1,0 +1,1 @@
+"""The report: figures of the ratings and of a model, their charts, and one HTML file that holds both."""
