@@ -1,0 +1,64 @@
+"""A bounded sample of users on the driver: what a recommender may know of each, and what came next."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from recsys_spark.evaluation.splits import Split, oldest_first
+from recsys_spark.packing.slices import UserSlice
+from recsys_spark.recommend import ragged
+from recsys_spark.recommend.histories import Histories
+
+UNKNOWN = -1  # an item that is neither in the training part nor in the catalog
+
+
+@dataclass(frozen=True)
+class Holdout:
+    """The held-out ratings have a row for each user of `known`, oldest first."""
+
+    known: Histories
+    indptr: np.ndarray
+    item_idx: np.ndarray
+    rating: np.ndarray
+    previous_idx: np.ndarray  # the item that the user rated just before, held out or not
+
+    @staticmethod
+    def of(users: UserSlice, split: Split, item_ids: pa.Array, seed: int) -> Holdout:
+        """With items numbered by their position in `item_ids`."""
+        held, order = split.held_out(users), oldest_first(users, seed)
+        item_idx, times = users.renumbered(item_ids).item_idx, users.timestamp
+        known = Histories.arrange(
+            users.user_ids,
+            ragged.filtered(users.indptr, ~held),
+            item_idx[~held],
+            users.rating[~held],
+            None if times is None else times[~held],
+        )
+        previous = np.where(ragged.places(users.indptr) > 0, np.roll(item_idx[order], 1), UNKNOWN)
+        later = order[held[order]]
+        indptr = ragged.filtered(users.indptr, held)
+        return Holdout(known, indptr, item_idx[later], users.rating[later], previous[held[order]])
+
+    def hits(self, listed: np.ndarray, relevant_from: float) -> tuple[np.ndarray, np.ndarray]:
+        """For users with a relevant rating: which of `listed` [users, k] are relevant, and how many items are."""
+        relevant = self.rating >= relevant_from
+        n_relevant = ragged.row_sums(self.indptr, relevant).astype(int)
+        truth = (ragged.owners(self.indptr) << 32 | self.item_idx)[relevant & (self.item_idx != UNKNOWN)]
+        found = np.isin(np.arange(len(listed))[:, None] << 32 | listed, truth) & (listed >= 0)
+        return found[n_relevant > 0], n_relevant[n_relevant > 0]
+
+
+def join_slices(slices: Iterable[UserSlice]) -> UserSlice:
+    """Slices that number their items alike, as one."""
+    parts = list(slices)
+    user_ids = pa.concat_arrays([part.user_ids for part in parts])
+    by_id = pc.sort_indices(user_ids).to_numpy().astype(np.int64)
+    indptr, order = ragged.take_rows(ragged.indptr_of(np.concatenate([part.counts for part in parts])), by_id)
+    names = ["item_idx", "rating"] + ([] if parts[0].timestamp is None else ["timestamp"])
+    columns = {name: np.concatenate([getattr(part, name) for part in parts])[order] for name in names}
+    return replace(parts[0], user_ids=user_ids.take(by_id), indptr=indptr, **columns)

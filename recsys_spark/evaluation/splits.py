@@ -1,0 +1,104 @@
+"""Which ratings are held out. That depends on ids, times and the seed: never on order or partitions."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pandas.util import hash_array
+
+from recsys_spark.errors import SettingsError
+from recsys_spark.packing.slices import UserSlice
+from recsys_spark.recommend import ragged
+
+if TYPE_CHECKING:
+    from recsys_spark.packing.packed import PackedRatings
+
+TIMES_SAMPLED = 1_000_000
+
+
+@dataclass(frozen=True)
+class UserTimeSplit:
+    """Each user's latest share, rounded down. With no times, a random share of each user's ratings."""
+
+    share: float
+    seed: int
+
+    def held_out(self, users: UserSlice) -> np.ndarray:
+        n_held = np.floor(users.counts * self.share + 1e-9)
+        held = np.empty(len(users.rating), bool)
+        held[oldest_first(users, self.seed)] = ragged.places(users.indptr) >= users.per_rating(
+            users.counts - n_held
+        )
+        return held
+
+
+@dataclass(frozen=True)
+class TimeSplit:
+    """Everything after one moment."""
+
+    cutoff: int
+
+    def held_out(self, users: UserSlice) -> np.ndarray:
+        assert users.timestamp is not None
+        return users.timestamp > self.cutoff
+
+
+@dataclass(frozen=True)
+class RandomSplit:
+    share: float
+    seed: int
+
+    def held_out(self, users: UserSlice) -> np.ndarray:
+        return _draw_for_ratings(users, self.seed) < self.share
+
+
+Split = UserTimeSplit | TimeSplit | RandomSplit
+
+
+def plan_split(packed: PackedRatings, kind: str, share: float, seed: int) -> Split:
+    if kind != "time":
+        return (RandomSplit if kind == "random" else UserTimeSplit)(share, seed)
+    if not packed.has_times:
+        raise SettingsError(
+            "--split time needs the ratings' times. Name --time-column, or use --split random."
+        )
+    sampled = TIMES_SAMPLED / packed.n_ratings
+
+    def some_times(users: UserSlice) -> np.ndarray:
+        assert users.timestamp is not None
+        return users.timestamp[_draw_for_ratings(users, seed) < sampled]
+
+    times = np.concatenate(list(packed.collect("Finding the cutoff", some_times)))
+    return TimeSplit(int(np.quantile(times, 1 - share, method="lower")))
+
+
+def oldest_first(users: UserSlice, seed: int) -> np.ndarray:
+    """The order of the ratings by user, then time, then item id; with no times, a shuffle of each user's."""
+    owner = ragged.owners(users.indptr)
+    if users.timestamp is None:
+        return np.lexsort((_draw_for_ratings(users, seed), owner))
+    by_id = pc.rank(users.item_ids).to_numpy()
+    return np.lexsort((by_id[users.item_idx], users.timestamp, owner))
+
+
+def sample_users(users: UserSlice, share: float, seed: int) -> UserSlice:
+    return users.where(users.per_rating(_uniform(_hashes(users.user_ids), seed) < share))
+
+
+def _draw_for_ratings(users: UserSlice, seed: int) -> np.ndarray:
+    items = hash_array(
+        _hashes(users.item_ids)
+    )  # hashed twice, or user 1 with item 2 would be user 2 with item 1
+    return _uniform(users.per_rating(_hashes(users.user_ids)) + items[users.item_idx], seed)
+
+
+def _hashes(ids: pa.Array) -> np.ndarray:
+    return hash_array(ids.to_numpy(zero_copy_only=False), categorize=False)
+
+
+def _uniform(hashes: np.ndarray, seed: int) -> np.ndarray:
+    return (hash_array(hashes + np.uint64(seed + 1)) >> np.uint64(11)) / 2**53

@@ -1,0 +1,1 @@
+"""Personal recommenders. Fitting may use Spark; scoring sees arrays only."""

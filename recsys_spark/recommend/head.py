@@ -1,0 +1,121 @@
+"""Dense item-to-item weights for the head of the catalog: its most rated items."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import lapack
+
+from recsys_spark.errors import SettingsError
+from recsys_spark.recommend.histories import Histories
+from recsys_spark.recommend.kernels import add_follows
+
+SMALLEST_HEAD = 2000
+WELL_RATED = 10  # past SMALLEST_HEAD, items with fewer ratings cost cubic time and teach EASE little
+
+FOLLOW_WINDOW = 50
+BACKWARD_SHARE = 0.3  # what also comes before an item is merely near it, and EASE knows that already
+FOLLOW_DAMPING = 5
+KNN_SHRINKAGE = 20
+KNN_NEIGHBORS = 50
+TYPICAL_LINKS = 20
+
+
+def head_size(counts: np.ndarray, most: int) -> int:
+    return min(max(np.count_nonzero(counts >= WELL_RATED), SMALLEST_HEAD), len(counts), most)
+
+
+def count_follows(histories: Histories, size: int) -> np.ndarray:
+    """[a, b] is larger the more users rated b after a, and the sooner. Integers, so any order of adding agrees."""
+    follows = np.zeros((size, size), np.int32)
+    add_follows(histories.indptr, histories.item_idx, FOLLOW_WINDOW, follows)
+    return follows
+
+
+def as_matrix(histories: Histories, values: np.ndarray, size: int) -> sparse.csr_array:
+    """users × head."""
+    shape = len(histories), max(size, histories.item_idx.max(initial=0) + 1)
+    return sparse.csr_array((values.astype(np.float32), histories.item_idx, histories.indptr), shape)[
+        :, :size
+    ]
+
+
+@dataclass(frozen=True)
+class Head:
+    """Sums over users, so that a validation split is a subtraction and not another pass over the ratings."""
+
+    gram: np.ndarray  # float32[size, size]: users who rated both; counts on the diagonal
+    follows: np.ndarray | None  # None if the ratings have no times
+    rating_sums: np.ndarray
+
+    @property
+    def size(self) -> int:
+        return len(self.gram)
+
+    @property
+    def counts(self) -> np.ndarray:
+        return self.gram.diagonal()
+
+    def replacing(self, old: Histories, new: Histories) -> Head:
+        """The sums as they would be if some users' histories were `new` and not `old`."""
+        gram, rating_sums = self.gram.copy(), self.rating_sums.copy()
+        follows = None if self.follows is None else self.follows.copy()
+        for sign, histories in ((-1, old), (1, new)):
+            rated = as_matrix(histories, np.ones(len(histories.rating)), self.size).toarray()
+            gram += sign * (rated.T @ rated)
+            rating_sums += sign * np.bincount(histories.item_idx, histories.rating, self.size)[: self.size]
+            if follows is not None:
+                follows += sign * count_follows(histories, self.size)
+        return Head(gram, follows, rating_sums)
+
+    def ease(self, l2: float) -> np.ndarray:
+        """Steck, "Embarrassingly Shallow Autoencoders for Sparse Data" (2019): each item regressed on the rest."""
+        ridged = self.gram.copy()
+        ridged.flat[:: self.size + 1] += l2
+        factor, failed = lapack.spotrf(ridged.T, overwrite_a=True)
+        if failed:
+            raise SettingsError(f"EASE cannot be solved with --ease-l2 {l2:g}. Give a larger value.")
+        inverse, _ = lapack.spotri(factor, overwrite_c=True)
+        weights = inverse.T + inverse  # LAPACK fills one triangle
+        weights /= -inverse.diagonal()
+        np.fill_diagonal(weights, 0)
+        return weights
+
+    def next_items(self) -> np.ndarray:
+        if self.follows is None:
+            return np.zeros_like(self.gram)
+        follows = self.follows.astype(np.float32)
+        return self._normalized(follows - BACKWARD_SHARE * follows.T, FOLLOW_DAMPING)
+
+    def nearest_items(self) -> np.ndarray:
+        cosine = self._normalized(self.gram * (self.gram / (self.gram + KNN_SHRINKAGE)), damping=1e-9)
+        np.fill_diagonal(cosine, 0)
+        cosine[cosine < kth_largest(cosine, KNN_NEIGHBORS)] = 0
+        return cosine
+
+    def to_unit(self, weights: np.ndarray) -> np.ndarray:
+        """Scale in place, so that a typical rating's strongest links add up to 1 and parts can be mixed."""
+        k = min(TYPICAL_LINKS, self.size)
+        strongest = np.maximum(np.partition(weights, -k, axis=1)[:, -k:], 0).sum(axis=1)
+        weights /= typical(strongest, self.counts)
+        return weights
+
+    def _normalized(self, pairs: np.ndarray, damping: float) -> np.ndarray:
+        norms = np.sqrt(self.counts + damping)
+        pairs /= norms
+        pairs /= norms[:, None]
+        return pairs
+
+
+def typical(per_item: np.ndarray, counts: np.ndarray) -> float:
+    """The mean over ratings, as a divisor: 1 if there is nothing to scale."""
+    total = float(per_item @ counts)
+    return total / float(counts.sum()) if total > 0 else 1.0
+
+
+def kth_largest(matrix: np.ndarray, k: int) -> np.ndarray:
+    """Of each row, as a column."""
+    k = min(k, matrix.shape[1])
+    return np.partition(matrix, -k, axis=1)[:, [-k]]

@@ -1,0 +1,37 @@
+"""Options of `evaluate` and `tune`."""
+
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+
+from recsys_spark.settings.base import Settings
+from recsys_spark.settings.recommend import LONGEST_LIST, Algorithm
+from recsys_spark.settings.similarity import _split_commas
+
+
+class SplitSettings(Settings):
+    split: Literal["user-time", "time", "random"] = Field(
+        "user-time", description="Hold out each user's latest ratings, the latest of all, or random ones."
+    )
+    test_share: float = Field(0.2, gt=0, lt=1, description="The share of the ratings that is held out.")
+    relevant_from: float | None = Field(
+        None,
+        description="Lowest held-out rating that counts as a hit. By default 4 of 5, 8 of 10, or any event.",
+    )
+    max_users: int = Field(
+        10_000, ge=1, description="With more users, a sample of about this many is scored."
+    )
+    n: int = Field(10, ge=1, le=LONGEST_LIST, description="Length of the lists that are scored.")
+    as_json: bool = Field(False, alias="json", description="Print one JSON value.")
+
+
+class EvaluateSettings(SplitSettings):
+    algorithms: Annotated[tuple[Algorithm, ...] | None, BeforeValidator(_split_commas)] = Field(
+        None,
+        min_length=1,
+        description="What to compare, as a,b,c. By default all; past 2M ratings, all but als and user-knn.",
+    )
+
+
+class TuneSettings(SplitSettings):
+    to: str = Field("tuned.toml", description="The config file to write, for `build --config`.")
