@@ -1,10 +1,13 @@
 """Compiled loops. Importing Numba takes half a second, so only batch work imports this module."""
 
 import numpy as np
+from numba.extending import register_jitable
 
 from recsys_spark.recommend import scorer
 from recsys_spark.runtime.compiled import kernel
 
+for step in (scorer.add_votes, scorer.pick, scorer.explain):
+    register_jitable(step)
 rank_users = kernel(scorer.rank_users)
 
 

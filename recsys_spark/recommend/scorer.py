@@ -35,7 +35,7 @@ class Tally(NamedTuple):
 
     total: np.ndarray  # float64[n_items]
     barred: np.ndarray  # bool[n_items]: seen by this user, or offered already
-    slot: np.ndarray  # int32[n_items]: for an item on the list, its rank
+    rank_of: np.ndarray  # int32[n_items]: for an item on the list, its rank
     touched: np.ndarray  # uint32, with room for all of one user's links
 
 
@@ -47,73 +47,76 @@ class Ranking(NamedTuple):
     vote: np.ndarray  # the vote that added most to a positive score; otherwise left as it was
 
 
-def rank_users(
-    votes: Votes, links: Links, candidates: Candidates, n: int, tally: Tally, out: Ranking
-) -> None:
+def rank_users(votes: Votes, links: Links, candidates: Candidates, n: int, tally: Tally, out: Ranking) -> None:
     """Fill `out` with each user's best n items: by score, then the more popular. Unlinked items score 0."""
-    total, barred, slot, touched = tally
-    link_indptr, targets, strengths = links
-    allowed, by_popularity, seen_indptr, seen = candidates
-
-    def add_votes(user: int) -> int:
-        n_touched = 0
-        for vote in range(votes.indptr[user], votes.indptr[user + 1]):
-            weight, source = votes.weight[vote], votes.source[vote]
-            start, stop = link_indptr[source], link_indptr[source + 1]
-            if weight < 0:
-                stop = min(stop, start + DISLIKE_REACH)
-                while stop > start and strengths[stop - 1] < 0:  # two negatives would make a recommendation
-                    stop -= 1
-            for link in range(start, stop):
-                item = targets[link]
-                before = total[item]
-                total[item] = before + weight * strengths[link]
-                touched[n_touched] = item
-                n_touched += before == 0  # a branch here would be mispredicted half the time
-        return n_touched
-
-    def pick(n_touched: int) -> list[tuple[float, int]]:
-        """A heap of (score, -item), worst on top."""
-        best, worst = [(-np.inf, 0) for _ in range(n)], -np.inf
-        for position in range(n_touched):
-            item = touched[position]
-            if total[item] >= worst and allowed[item] and not barred[item]:
-                heapq.heappushpop(best, (total[item], 0 - item))
-                barred[item], worst = True, best[0][0]
-        for popular in by_popularity:
-            if best[0] > (0.0, -popular):
-                break
-            if total[popular] == 0 and not barred[popular]:
-                heapq.heappushpop(best, (0.0, -popular))
-        return best
-
-    def explain(user: int, n_positive: int) -> None:
-        gains, weakest = [0.0] * n_positive, 0.0
-        for vote in range(votes.indptr[user], votes.indptr[user + 1]):
-            weight, source = votes.weight[vote], votes.source[vote]
-            for link in range(link_indptr[source], link_indptr[source + 1]):
-                gain, rank = weight * strengths[link], slot[targets[link]]
-                if weight < 0 or gain <= weakest:  # the rest of the row is weaker still
-                    break
-                if rank and gain > gains[rank - 1]:
-                    gains[rank - 1], out.vote[user * n + rank - 1] = gain, vote
-            weakest = min(gains)
-
+    total, barred, rank_of, touched = tally
     for user in range(len(votes.indptr) - 1):
-        for position in range(seen_indptr[user], seen_indptr[user + 1]):
-            barred[seen[position]] = True
-        n_touched = add_votes(user)
-        best, n_positive = pick(n_touched), 0
+        seen = candidates.seen[candidates.seen_indptr[user] : candidates.seen_indptr[user + 1]]
+        for item in seen:
+            barred[item] = True
+        n_touched = add_votes(votes, user, links, tally)
+        best, first, n_positive = pick(candidates, n, tally, n_touched), user * n, 0
         for rank in range(n, 0, -1):
             score, negated = heapq.heappop(best)
-            out.item[user * n + rank - 1], out.score[user * n + rank - 1] = -negated, score
+            out.item[first + rank - 1], out.score[first + rank - 1] = -negated, score
             if score > 0:
-                slot[-negated], n_positive = rank, n_positive + 1
+                rank_of[-negated], n_positive = rank, n_positive + 1
         if n_positive:
-            explain(user, n_positive)
-        for position in range(user * n, user * n + n_positive):
-            slot[out.item[position]] = 0
-        for position in range(n_touched):
-            total[touched[position]], barred[touched[position]] = 0.0, False
-        for position in range(seen_indptr[user], seen_indptr[user + 1]):
-            barred[seen[position]] = False
+            explain(votes, user, links, rank_of, out.vote[first : first + n_positive])
+
+        for item in out.item[first : first + n_positive]:
+            rank_of[item] = 0
+        for item in seen:
+            barred[item] = False
+        for linked in touched[:n_touched]:
+            total[linked], barred[linked] = 0.0, False
+
+
+def add_votes(votes: Votes, user: int, links: Links, tally: Tally) -> int:
+    """Add up the user's scores. Returns how many items were noted in `touched`; an item may be there twice."""
+    total, touched, n_touched = tally.total, tally.touched, 0
+    indptr, targets, strengths = links
+    for vote in range(votes.indptr[user], votes.indptr[user + 1]):
+        weight, start, stop = votes.weight[vote], indptr[votes.source[vote]], indptr[votes.source[vote] + 1]
+        if weight < 0:
+            stop = min(stop, start + DISLIKE_REACH)
+            while stop > start and strengths[stop - 1] < 0:  # two negatives would make a recommendation
+                stop -= 1
+        for link in range(start, stop):
+            item = targets[link]
+            before = total[item]
+            total[item] = before + weight * strengths[link]
+            touched[n_touched] = item
+            n_touched += before == 0  # a branch here would often be mispredicted
+    return n_touched
+
+
+def pick(candidates: Candidates, n: int, tally: Tally, n_touched: int) -> list[tuple[float, int]]:
+    """A heap of the best (score, -item), worst on top."""
+    total, barred = tally.total, tally.barred
+    best, worst = [(-np.inf, 0) for _ in range(n)], -np.inf
+    for item in tally.touched[:n_touched]:
+        if total[item] >= worst and candidates.allowed[item] and not barred[item]:
+            heapq.heappushpop(best, (total[item], 0 - item))  # -item would wrap, being unsigned
+            barred[item], worst = True, best[0][0]
+    for popular in candidates.by_popularity:
+        if best[0] > (0.0, -popular):
+            break
+        if total[popular] == 0 and not barred[popular]:
+            heapq.heappushpop(best, (0.0, -popular))
+    return best
+
+
+def explain(votes: Votes, user: int, links: Links, rank_of: np.ndarray, causes: np.ndarray) -> None:
+    """Fill `causes` with the vote that added most to each listed item."""
+    indptr, targets, strengths = links
+    gains, weakest = [0.0] * len(causes), 0.0
+    for vote in range(votes.indptr[user], votes.indptr[user + 1]):
+        weight, source = votes.weight[vote], votes.source[vote]
+        for link in range(indptr[source], indptr[source + 1]):
+            gain, rank = weight * strengths[link], rank_of[targets[link]]
+            if weight < 0 or gain <= weakest:  # the rest of the row is weaker still
+                break
+            if rank and gain > gains[rank - 1]:
+                gains[rank - 1], causes[rank - 1] = gain, vote
+                weakest = min(gains)
