@@ -85,8 +85,8 @@ def timeline_chart(timeline: Figures, y_label: str) -> Figure:
 def mean_against_count_chart(
     counts: np.ndarray, means: np.ndarray, by_count: Figures, by_mean: Figures
 ) -> Figure:
-    figure = Figure(figsize=(WIDTH, 4.6), layout="constrained")
-    grid = figure.add_gridspec(2, 2, width_ratios=(6, 1), height_ratios=(1, 6))
+    figure = Figure(figsize=(2 * WIDTH, 4.4), layout="constrained")
+    grid = figure.add_gridspec(2, 2, width_ratios=(12, 1), height_ratios=(1, 6))
     axes = figure.add_subplot(grid[1, 0], xlabel="ratings of the item", ylabel="its mean rating")
     top, right = figure.add_subplot(grid[0, 0], sharex=axes), figure.add_subplot(grid[1, 1], sharey=axes)
     _log_scale(axes, "x", by_count["edges"])
@@ -95,7 +95,7 @@ def mean_against_count_chart(
     # As a picture, the dots weigh the same for half a million items as for a hundred.
     opacity = float(np.clip(25 / np.sqrt(len(counts)), 0.05, 0.7))
     axes.plot(
-        counts, means, "o", markersize=3.5, markeredgewidth=0, color=ACCENT, alpha=opacity, rasterized=True
+        counts, means, "o", markersize=4, markeredgewidth=0, color=ACCENT, alpha=opacity, rasterized=True
     )
     top.stairs(by_count["counts"], by_count["edges"], fill=True, color=MUTED, alpha=0.5)
     right.stairs(

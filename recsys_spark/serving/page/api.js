@@ -9,7 +9,7 @@ export class ApiError extends Error {
 
 // Ids stay text: a JavaScript number would round a 64-bit id.
 const idsAsText = (key, value, context) =>
-  key === "item_id" && typeof value === "number" ? (context?.source ?? String(value)) : value;
+  key.endsWith("_id") && typeof value === "number" ? (context?.source ?? String(value)) : value;
 
 async function call(path, options) {
   const response = await fetch(`api/${path}`, options).catch(() => {

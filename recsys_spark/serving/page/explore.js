@@ -4,7 +4,7 @@ import { currentView, go, linkTo } from "./address.js";
 import { api, latestOnly } from "./api.js";
 import { byId, capitalized, counted, el, fill } from "./dom.js";
 import { model } from "./model.js";
-import { average, cover, emptyState, errorState, facts, name, popularity, recommendation, row, titleLink } from "./parts.js";
+import { average, cover, emptyState, errorState, facts, name, popularity, recommendation, titleLink } from "./parts.js";
 import { stars } from "./stars.js";
 
 const PAGE = 12;
@@ -19,7 +19,11 @@ const tabs = (label, view, key, labels, chosen) =>
     "nav.tabs",
     { "aria-label": label },
     labels.map(([value, text]) =>
-      el("a", { href: linkTo({ ...view, [key]: value }), "aria-current": value === chosen, "data-focus": `tab ${value}` }, text),
+      el(
+        "a",
+        { href: linkTo({ ...view, [key]: value }), "aria-current": value === chosen, "data-focus": `tab ${value}` },
+        text,
+      ),
     ),
   );
 
@@ -54,8 +58,24 @@ async function home(view) {
   const order = view.order ?? "most-rated";
   const items = await api.top({ order, genre: view.genre, n: length(view) });
   const card = (item, index) =>
-    el("li.card", {}, cover(item), el("div.about", {}, titleLink(item), facts(item.year, order === "best-rated" ? average(item) : popularity(item)), stars(item, `top ${index}`)));
-  const orders = model.scale ? [["most-rated", "Most rated"], ["best-rated", "Best rated"]] : [];
+    el(
+      "li.card",
+      {},
+      cover(item),
+      el(
+        "div.about",
+        {},
+        titleLink(item),
+        facts(item.year, order === "best-rated" ? average(item) : popularity(item)),
+        stars(item, `top ${index}`),
+      ),
+    );
+  const orders = model.scale
+    ? [
+        ["most-rated", "Most rated"],
+        ["best-rated", "Best rated"],
+      ]
+    : [];
   const evidence = model.n_ratings
     ? `Drawn from ${counted(model.n_ratings, (model.simulated ? "simulated " : "") + (model.scale ? "rating" : "choice"))} by ${counted(model.n_users, "user")}.`
     : "Drawn from the catalog.";
@@ -84,11 +104,16 @@ const itemHeader = (item) =>
       "div",
       {},
       el("h1", {}, name(item)),
-      facts(item.year, popularity(item) ?? (model.n_ratings && `no ${model.event}s yet`), average(item), !model.films && `id ${item.item_id}`),
+      facts(
+        item.year,
+        popularity(item) ?? (model.n_ratings && `no ${model.event}s yet`),
+        average(item),
+        !model.films && `id ${item.item_id}`,
+      ),
       el(
         "div.tags",
         {},
-        (item.genres ?? []).map((genre) => el("a", { href: linkTo({ genre }) }, genre)),
+        item.genres.map((genre) => el("a", { href: linkTo({ genre }) }, genre)),
         item.imdb_id && el("a.external", { href: imdbLink(item.imdb_id), target: "_blank", rel: "noreferrer" }, "IMDb"),
       ),
       stars(item, "subject"),
@@ -113,14 +138,19 @@ function likeness(neighbor, best, by) {
     "div.likeness",
     {},
     el("span.bar", { style: `--share: ${neighbor.score / best}` }),
-    el("span.score", { title: neighbor.distance == null ? "Score" : "Distance" }, figure < 0.01 ? figure.toPrecision(1) : figure.toFixed(2)),
+    el(
+      "span.score",
+      { title: neighbor.distance == null ? "Score" : "Distance" },
+      figure < 0.01 ? figure.toPrecision(1) : figure.toFixed(2),
+    ),
     facts(neighbor.support ? counted(neighbor.support, shared) : `no ${shared}s`),
   );
 }
 
 function noNeighbors(view, by) {
   if (view.genre) return nothingInGenre(view);
-  if (by === "content") return emptyState("No neighbors", `The catalog describes no other ${model.noun} in the same terms.`);
+  if (by === "content")
+    return emptyState("No neighbors", `The catalog describes no other ${model.noun} in the same terms.`);
   return emptyState(
     "No neighbors yet",
     `Too few people have chosen both this ${model.noun} and another.`,
@@ -135,7 +165,14 @@ async function itemView(view) {
     by ? api.similar(view.item, { by, genre: view.genre, n: length(view) }) : [],
   ]);
   const line = (neighbor, index) =>
-    row(neighbor, `neighbor ${index}`, facts(neighbor.year, neighbor.genres?.slice(0, 3).join(", ")), likeness(neighbor, neighbors[0].score, by));
+    el(
+      "li.row.neighbor",
+      {},
+      cover(neighbor),
+      el("div.about", {}, titleLink(neighbor), facts(neighbor.year, neighbor.genres.slice(0, 3).join(", "))),
+      likeness(neighbor, neighbors[0].score, by),
+      stars(neighbor, `neighbor ${index}`),
+    );
   const sources = Object.entries(SOURCES).filter(([source]) => source in model.neighbors);
   return {
     title: name(item),
@@ -156,7 +193,9 @@ async function userView(view) {
     content: [
       el("header.welcome", {}, el("h1", {}, `User ${view.user}`)),
       sectionHead("Recommended", genreMenu(view)),
-      items.length ? el("ol.rows", {}, items.map(recommendation)) : emptyState("Nothing left", "This user has seen all that the list could hold."),
+      items.length
+        ? el("ol.rows", {}, items.map(recommendation))
+        : emptyState("Nothing left", "This user has seen all that the list could hold."),
       moreLink(view, items),
     ],
   };

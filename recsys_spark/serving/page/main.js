@@ -37,4 +37,9 @@ async function start() {
   });
 }
 
-start().catch((error) => fill(byId("explore"), errorState(error, () => location.reload())));
+start().catch((error) =>
+  fill(
+    byId("explore"),
+    errorState(error, () => location.reload()),
+  ),
+);

@@ -3,6 +3,7 @@
 import { currentView, linkTo } from "./address.js";
 import { counted, el } from "./dom.js";
 import { model } from "./model.js";
+import { ratings } from "./ratings.js";
 import { stars } from "./stars.js";
 
 /** "Matrix, The (1999)" reads "The Matrix". The year is shown beside it. */
@@ -15,7 +16,10 @@ export function name({ title, year }) {
 /** There are no pictures to show, so each item gets its initial on a color of its own. */
 export function cover(item) {
   const hue = [...item.title].reduce((hash, letter) => (hash * 31 + letter.codePointAt(0)) % 360, 7);
-  const initial = name(item).replace(/^(The|An?) /, "").match(/[\p{L}\p{N}]/u)?.[0] ?? "·";
+  const initial =
+    name(item)
+      .replace(/^(The|An?) /, "")
+      .match(/[\p{L}\p{N}]/u)?.[0] ?? "·";
   return el("span.cover", { style: `--hue: ${hue}`, "aria-hidden": true }, initial.toUpperCase());
 }
 
@@ -29,12 +33,22 @@ export const popularity = (item) => (item.rating_count ? counted(item.rating_cou
 export const average = (item) =>
   model.scale && item.mean_rating != null ? `${item.mean_rating.toFixed(1)} average` : null;
 
-/** One line of a list: cover, title and `note`, then `figure`, then the stars. */
-export const row = (item, place, note, figure) =>
-  el("li.row", {}, cover(item), el("div.about", {}, titleLink(item), note), figure, stars(item, place));
+/** The server's reason ends in a title as the catalog has it. One of the visitor's own is shown by its `name`. */
+function reason(item) {
+  const cause = ratings.entries.get(item.because_id)?.item;
+  const start = cause ? item.reason.lastIndexOf(cause.title) : -1;
+  return start < 0 ? [item.reason] : [item.reason.slice(0, start), el("em", {}, name(cause))];
+}
 
 export const recommendation = (item, index) =>
-  row(item, `recommended ${index}`, el("span.facts", {}, item.year && `${item.year} · `, el("span.reason", {}, item.reason)));
+  el(
+    "li.row.pick",
+    {},
+    cover(item),
+    el("div", {}, titleLink(item), " ", facts(item.year)),
+    stars(item, `recommended ${index}`),
+    el("span.facts.reason", {}, reason(item)),
+  );
 
 export const action = (label, onclick) => el("button.action", { type: "button", onclick }, label);
 

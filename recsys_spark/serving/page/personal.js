@@ -42,7 +42,16 @@ function ratedList() {
       {},
       titleLink(item),
       stars(item, `rated ${index}`),
-      el("button.remove", { type: "button", "aria-label": `Forget ${item.title}`, "data-focus": `forget ${index}`, onclick: () => ratings.remove(item) }, "×"),
+      el(
+        "button.remove",
+        {
+          type: "button",
+          "aria-label": `Forget ${item.title}`,
+          "data-focus": `forget ${index}`,
+          onclick: () => ratings.remove(item),
+        },
+        "×",
+      ),
     );
   const hidden = newestFirst.length - RATINGS_SHOWN;
   const details = el(
@@ -73,7 +82,16 @@ async function importExport(file) {
   notify(
     el("p", {}, `Matched ${matched.length} of ${counted(matched.length + unmatched.length, "title")} in ${file.name}.`),
     unmatched.length > 0 &&
-      el("details", {}, el("summary", {}, `${unmatched.length} not in this catalog`), el("ul", {}, unmatched.map((title) => el("li", {}, title)))),
+      el(
+        "details",
+        {},
+        el("summary", {}, `${unmatched.length} not in this catalog`),
+        el(
+          "ul",
+          {},
+          unmatched.map((title) => el("li", {}, title)),
+        ),
+      ),
   );
 }
 
@@ -110,7 +128,8 @@ export async function showRatings(fragment = "") {
   const notes = [
     ratings.shared && el("p", {}, "These ratings came with the link. Yours are untouched."),
     ratings.shared && action("Back to mine", backToMine),
-    ratings.absent.length > 0 && el("p", {}, `Left out: ${counted(ratings.absent.length, model.noun)} that this model lacks.`),
+    ratings.absent.length > 0 &&
+      el("p", {}, `Left out: ${counted(ratings.absent.length, model.noun)} that this model lacks.`),
   ];
   notify(...notes.filter(Boolean));
 }

@@ -19,7 +19,12 @@ function option(item, index) {
     "li",
     { id: `match-${index}`, role: "option", onclick: () => choose(item), onpointermove: () => activate(index) },
     cover(item),
-    el("div.about", {}, el("span.title", {}, name(item)), facts(item.year, popularity(item), hasTwin && `id ${item.item_id}`)),
+    el(
+      "div.about",
+      {},
+      el("span.title", {}, name(item)),
+      facts(item.year, popularity(item), hasTwin && `id ${item.item_id}`),
+    ),
   );
 }
 

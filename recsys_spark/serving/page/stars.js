@@ -27,7 +27,12 @@ export function stars(item, place) {
   );
   const control = el(
     model.scale ? "div.stars" : "div.stars.heart",
-    { role: "toolbar", "aria-label": `Rate ${item.title}`, "data-focus": place, onkeydown: (event) => steer(event, buttons) },
+    {
+      role: "toolbar",
+      "aria-label": `Rate ${item.title}`,
+      "data-focus": place,
+      onkeydown: (event) => steer(event, buttons),
+    },
     buttons,
   );
   itemOf.set(control, item);
