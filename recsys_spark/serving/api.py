@@ -1,9 +1,10 @@
 """The routes. Each takes the current run once and asks `Model`; none holds logic of its own.
 
 Look-ups take less time than handing them to a thread would, so they are `async` and run on the event loop.
-Routes that read files, or whose work grows with the body, are plain functions, which run in threads.
+What reads files or works through a long body goes to a thread, as FastAPI's plain functions do by themselves.
 """
 
+from functools import partial
 from typing import Annotated, Any
 
 import orjson
@@ -19,6 +20,7 @@ router = APIRouter(
     responses={"4XX": {"model": schemas.Refusal, "description": "A bad request, and its cause"}}
 )
 
+FEW_RATINGS = 200
 CSV_BODY = {"requestBody": {"required": True, "content": {"text/csv": {"schema": {"type": "string"}}}}}
 
 
@@ -59,11 +61,12 @@ def recommend_to_user(
 
 
 @router.post("/api/recommendations", response_model=list[schemas.Recommendation])
-def recommend_from_ratings(request: Request, body: schemas.RatingsBody) -> Response:
+async def recommend_from_ratings(request: Request, body: schemas.RatingsBody) -> Response:
     """A list for someone with these ratings. Nothing is stored."""
     model = _model(request)
     ratings = [(rated.item_id, rated.rating) for rated in body.ratings]
-    return _answer(model, model.recommend_rows(None, ratings, body.n, body.filters))
+    recommend = partial(model.recommend_rows, None, ratings, body.n, body.filters)
+    return _answer(model, recommend() if len(ratings) <= FEW_RATINGS else await run_in_threadpool(recommend))
 
 
 @router.post("/api/exports", response_model=schemas.ExportMatches, openapi_extra=CSV_BODY)

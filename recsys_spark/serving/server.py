@@ -1,5 +1,6 @@
 """Putting the application on a port."""
 
+import gc
 import logging
 import socket
 
@@ -44,6 +45,7 @@ def serve(uri: Location, host: str, port: int) -> None:
     """Answer requests until the process is interrupted."""
     live = LiveModel(uri)
     server = create_server(live)
+    gc.freeze()  # a full collection would otherwise walk every loaded module while requests wait
     with listen(host, port) as listener, live.following():
         run = live.current.run
         simulated = " (simulated ratings)" if live.current.simulated else ""
