@@ -1,0 +1,1 @@
+"""From files, tables and frames to clean ratings and a catalog."""

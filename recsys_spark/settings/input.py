@@ -1,0 +1,73 @@
+"""Where the ratings and the catalog are, and how to read them."""
+
+import codecs
+from typing import Literal
+
+from pydantic import Field, NonNegativeInt, field_validator
+
+from recsys_spark.settings.base import Settings
+
+NO_COLUMN = "none"
+TIME_FORMATS = ("day-first", "month-first", "seconds", "milliseconds", "spreadsheet")
+
+
+class InputSettings(Settings):
+    data: str | None = Field(
+        None,
+        description="The ratings: a file, folder, zip or URI, table:NAME, a MovieLens name such as ml-25m, "
+        "or sample. Left out: what the model was built from.",
+    )
+    items: str | None = Field(None, description="The catalog, when it is not beside the ratings.")
+    user_column: str | None = Field(None, description="The users' column: a name, or a position from 1.")
+    item_column: str | None = Field(None, description="The items' column: a name, or a position from 1.")
+    rating_column: str | None = Field(None, description="The ratings' column, or none to count each pair 1.")
+    time_column: str | None = Field(None, description="The times' column, or none to ignore times.")
+    title_column: str | None = Field(None, description="The titles' column in the catalog or the ratings.")
+    where: str | None = Field(None, description="A Spark SQL condition on the ratings' own columns.")
+    header: Literal["auto", "yes", "no"] = Field("auto", description="Whether the ratings have column names.")
+    separator: str | None = Field(None, description="What separates cells, if not , ; | :: tab or space.")
+    encoding: str | None = Field(None, description="The encoding of text files that are not UTF-8.")
+    decimal: Literal["point", "comma"] | None = Field(
+        None, description="The decimal mark, which settles numbers such as 1,234."
+    )
+    time_format: str | None = Field(
+        None, description=f"How times are written: {', '.join(TIME_FORMATS)}, or a pattern such as %y%m%d."
+    )
+    max_bad_rows: NonNegativeInt = Field(
+        0, le=1_000_000, description="Malformed ratings to set aside in the table `rejected`, not stop at."
+    )
+
+    @field_validator("user_column", "item_column", "rating_column", "time_column", "title_column", mode="before")
+    @classmethod
+    def _position_as_text(cls, value: object) -> object:
+        return str(value) if type(value) is int else value
+
+    @field_validator("data", "items")
+    @classmethod
+    def _not_blank(cls, value: str | None) -> str | None:
+        # An unset shell variable would otherwise mean the working directory.
+        if value is not None and not value.strip():
+            raise ValueError("give a path, or leave the option out")
+        return value
+
+    @field_validator("separator")
+    @classmethod
+    def _usable_separator(cls, value: str | None) -> str | None:
+        if value is not None and (not value or set(value) & set('"\r\n')):
+            raise ValueError("a separator cannot be empty, a quote or a line end")
+        return "\t" if value in ("tab", "\\t") else value
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, value: str | None) -> str | None:
+        try:
+            return value and codecs.lookup(value).name
+        except LookupError:
+            raise ValueError("no such encoding; usual ones are cp1252, latin-1 and utf-16") from None
+
+    @field_validator("time_format")
+    @classmethod
+    def _known_time_format(cls, value: str | None) -> str | None:
+        if value is not None and value not in TIME_FORMATS and "%" not in value:
+            raise ValueError(f"choose from {', '.join(TIME_FORMATS)}, or give a strptime pattern")
+        return value
