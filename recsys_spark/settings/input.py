@@ -37,7 +37,9 @@ class InputSettings(Settings):
         0, le=1_000_000, description="Malformed ratings to set aside in the table `rejected`, not stop at."
     )
 
-    @field_validator("user_column", "item_column", "rating_column", "time_column", "title_column", mode="before")
+    @field_validator(
+        "user_column", "item_column", "rating_column", "time_column", "title_column", mode="before"
+    )
     @classmethod
     def _position_as_text(cls, value: object) -> object:
         return str(value) if type(value) is int else value

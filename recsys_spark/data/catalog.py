@@ -1,0 +1,90 @@
+"""The catalog: each item's title, year, genres and any other fields. It is small, and read on the driver."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from recsys_spark.data import companions, locate
+from recsys_spark.data.catalog_columns import Described, describe_items
+from recsys_spark.data.columns import find_column
+from recsys_spark.data.files import File
+from recsys_spark.data.items import items_table, read_ids
+from recsys_spark.data.spark_files import open_table
+from recsys_spark.data.whole_tables import collect_table, read_catalog_files
+from recsys_spark.errors import DataError
+from recsys_spark.settings.input import InputSettings
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+__all__ = ["Catalog", "items_table", "read_catalog", "read_ids"]
+
+
+@dataclass(frozen=True)
+class Catalog:
+    table: pa.Table  # item_id, title, year, genres, and imdb_id where known; one row for each item
+    origin: dict[str, Any]
+    has_own_ids: bool  # otherwise items are numbered by their row
+    _fields: dict[str, Callable[[], pa.Array]]
+
+    @property
+    def field_names(self) -> list[str]:
+        return list(self._fields)
+
+    def field(self, name: str) -> pa.Array:
+        """Each item's values in that field, as lists of text. An empty cell is an empty list."""
+        found = None if name.isdecimal() and name not in self._fields else find_column(self.field_names, name)
+        if found is None:
+            raise DataError(f"{self.origin['data']} has no field {name!r}. It has {', '.join(self._fields)}.")
+        return self._fields[found]()
+
+
+def read_catalog(spark: SparkSession, settings: InputSettings) -> Catalog | None:
+    """`--items`, or else the catalog that lies beside the ratings, if there is one."""
+    given = settings.items or settings.data
+    options = settings.model_dump(include={"title_column", "encoding"}, exclude_defaults=True)
+    if given is None or (given.startswith(locate.TABLE) and not settings.items):
+        return None
+    if given.startswith(locate.TABLE):
+        frame, state = open_table(spark, given)
+        items = describe_items(collect_table(frame, given), given, settings, is_file=False)
+        return _catalog(items, {}, locate.origin(given, options, state))
+
+    located = locate.locate(spark, given, "--items" if settings.items else "--data")
+    nearby = locate.beside(spark, located)
+    files = _catalog_files(located, nearby, is_named=settings.items is not None)
+    if not files:
+        return None
+    name = files[0].path if len(files) == 1 else files[0].folder
+    items = describe_items(read_catalog_files(spark, files, nearby, settings), name, settings, is_file=True)
+    side_files = companions.find(nearby) if files[0].stem == "movies" and items.has_own_ids else {}
+    all_files = [*files, *(file for table in side_files.values() for file in table)]
+    state = locate.state_of(located.name, all_files)
+    read = partial(companions.read, spark, side_files, settings.encoding)
+    if "links" in side_files and items.imdb_ids is None:
+        items.imdb_ids = companions.imdb_ids(read, items.ids)
+    fields = companions.fields(read, side_files, items.ids)
+    return _catalog(items, fields, locate.origin(located.name, options, state))
+
+
+def _catalog_files(located: locate.Located, nearby: Sequence[File], is_named: bool) -> list[File]:
+    if is_named and not located.is_folder:
+        return located.files
+    usual = [file for file in nearby if file.name == "u.item"] or locate.named(nearby, locate.CATALOG_STEMS)
+    if not is_named:
+        return usual if located.is_folder or usual != located.files else []
+    if files := usual or locate.data_files(located):
+        return files
+    raise DataError(f"--items {located.name} has no CSV or Parquet file.")
+
+
+def _catalog(items: Described, more: dict[str, Callable[[], pa.Array]], origin: dict[str, Any]) -> Catalog:
+    columns = {"item_id": items.ids, "title": items.titles, "year": items.years, "genres": items.genres}
+    if items.imdb_ids is not None:
+        columns["imdb_id"] = items.imdb_ids
+    return Catalog(pa.table(columns), origin, items.has_own_ids, more | items.fields)

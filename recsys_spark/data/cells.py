@@ -1,0 +1,100 @@
+"""Columns of ids and numbers, as text or already typed, to their clean types.
+
+Ordinary columns take one cast. That path builds no Arrow value from a Python one, which would import pandas.
+"""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from recsys_spark.data.spelling import MISSING, PLAIN_INTEGER, ZERO_FRACTION, parse_number
+
+# Among integers these mean "no id". Among text ids they could be a band or a country, and are kept.
+NO_INTEGER = (*MISSING, "Total", "TOTAL", "Totals", "Grand Total", "Sum")
+NO_TEXT = ("", "\\N")
+
+
+def one_array(column: pa.ChunkedArray | pa.Array) -> pa.Array:
+    """The column in one piece, with any kind of text as `pa.string()`."""
+    array = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    if pa.types.is_dictionary(array.type):
+        array = array.dictionary_decode()
+    return array.cast(pa.string()) if is_text(array.type) else array
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return str(kind) in ("string", "large_string", "string_view", "binary", "large_binary", "null")
+
+
+def trimmed(column: pa.Array, missing: Iterable[str] = NO_TEXT) -> pa.Array:
+    """Text with no space around it, and null for the spellings in `missing`."""
+    text = pc.utf8_trim_whitespace(column.cast(pa.string()))
+    return pc.if_else(pc.is_in(text, pa.array(missing, pa.string())), None, text)
+
+
+def looks_like_integers(cells: Iterable[str]) -> bool:
+    return all(cell in NO_INTEGER or re.match(PLAIN_INTEGER, cell) for cell in cells)
+
+
+def integer_ids(column: pa.Array) -> pa.Array | None:
+    """int64 with null for a missing id, or None if any id is not a plain integer that fits."""
+    try:
+        if pa.types.is_floating(column.type):
+            column = pc.if_else(pc.is_nan(column), None, column)
+        if not is_text(column.type):
+            return column.cast(pa.int64())
+        if not _starts_with_nonzero_digit(column):
+            return _spelled_integers(column)
+        try:
+            return column.cast(pa.int64())
+        except pa.ArrowInvalid:
+            return _spelled_integers(column)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return None
+
+
+def text_ids(column: pa.Array) -> pa.Array:
+    """Trimmed text with null for a missing id."""
+    if pa.types.is_floating(column.type):
+        integers = integer_ids(column)
+        column = pc.if_else(pc.is_nan(column), None, column) if integers is None else integers
+    return trimmed(column)
+
+
+def numbers(column: pa.Array, decimal: str | None = None) -> pa.Array:
+    """float64, with null for whatever is no number."""
+    if column.type == pa.float32():  # widened directly, 3.3 would become 3.2999999523
+        column = column.cast(pa.string())
+    if not is_text(column.type):
+        return column.cast(pa.float64(), safe=False)
+    if decimal != "comma":
+        try:
+            return column.cast(pa.float64())
+        except pa.ArrowInvalid:
+            pass
+    # Ratings take few distinct values, so each spelling is read just once.
+    coded = column.dictionary_encode()
+    values = [parse_number(text, decimal) for text in coded.dictionary.to_pylist()]
+    return pa.array(values, pa.float64()).take(coded.indices)
+
+
+def _starts_with_nonzero_digit(column: pa.Array) -> bool:
+    """Whether a cast is safe: it would also accept `007` and `0x7`, which are not plain integers."""
+    _, offset_buffer, data = column.buffers()
+    if column.null_count or not data:
+        return False
+    offsets = np.frombuffer(offset_buffer, np.int32, len(column) + 1, 4 * column.offset)
+    first = np.frombuffer(data, np.uint8).take(offsets[:-1], mode="clip")
+    low = np.flatnonzero(first <= ord("0"))
+    return bool(np.all(offsets[low + 1] - offsets[low] == 1))  # a lone 0 is fine
+
+
+def _spelled_integers(column: pa.Array) -> pa.Array | None:
+    coded = column.dictionary_encode()
+    spellings = trimmed(coded.dictionary, NO_INTEGER)
+    if pc.all(pc.match_substring_regex(spellings, PLAIN_INTEGER)).as_py() is False:
+        return None
+    return pc.replace_substring_regex(spellings, ZERO_FRACTION, "").cast(pa.int64()).take(coded.indices)

@@ -1,0 +1,155 @@
+"""Which column holds the user, the item, the rating, the time and the title."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+
+from recsys_spark.data.spelling import MISSING, is_number, name_key, parse_number
+from recsys_spark.errors import DataError
+from recsys_spark.settings.input import NO_COLUMN, InputSettings
+
+Head = Mapping[str, Sequence[str]]  # each column's first cells, as text
+
+# Each role's usual names, in tiers: a later tier counts only if no column is in an earlier one.
+# Quantities and prices are left out on purpose: they say little about taste.
+USUAL_NAMES = {
+    "user": (
+        "userid uid useridx",
+        "customerid visitorid reviewerid memberid clientid accountid profileid readerid listenerid",
+        "user customer visitor reviewer member client reader listener rater",
+        "username",
+    ),
+    "item": (
+        "itemid iid itemidx",
+        "movieid filmid productid bookid artistid songid trackid gameid animeid articleid businessid videoid",
+        "stockcode sku productcode itemcode asin isbn",
+        "item movie film product book song track game article",
+        "artist",
+    ),
+    "rating": (
+        "rating ratings",
+        "stars starrating score overall userrating yourrating bookrating reviewscore",
+        "plays playcount listens listencount weight",
+    ),
+    "time": (
+        "timestamp",
+        "time ts datetime unixtime unixreviewtime eventtime ratedat",
+        "date invoicedate orderdate purchasedate ratingdate daterated reviewdate eventdate createdat",
+    ),
+    "title": (
+        "title",
+        "movietitle filmtitle booktitle producttitle itemtitle primarytitle",
+        "moviename productname itemname artistname",
+        "description",
+    ),
+}
+REQUIRED = ("user", "item")
+EPOCH_TIMES_FROM = 10**7  # larger than any rating or play count
+
+_DATE = re.compile(r"[0-9]+[-/. ]\w+[-/. ][0-9]+")
+
+
+def chosen_columns(settings: InputSettings) -> dict[str, str]:
+    """The roles that the user gave a column, or `none`."""
+    return {role: name for role in USUAL_NAMES if (name := getattr(settings, f"{role}_column"))}
+
+
+def known_names(settings: InputSettings) -> set[str]:
+    """The keys of the names by which a header is recognized."""
+    usual = {key for tiers in USUAL_NAMES.values() for tier in tiers for key in tier.split()}
+    chosen = {name for name in chosen_columns(settings).values() if not name.isdigit() and name != NO_COLUMN}
+    return usual | set(map(name_key, chosen))
+
+
+def find_column(names: Sequence[str], wanted: str) -> str | None:
+    """The column with that name, however it is spelled, or at that position."""
+    if wanted in names:
+        return wanted
+    if wanted.isdecimal():
+        return names[int(wanted) - 1] if 1 <= int(wanted) <= len(names) else None
+    return next((name for name in names if name_key(name) == name_key(wanted)), None)
+
+
+def usual_columns(names: Sequence[str], tiers: Sequence[str]) -> list[str]:
+    """The columns in the first tier that has any."""
+    for tier in tiers:
+        if found := [name for name in names if name_key(name) in tier.split()]:
+            return found
+    return []
+
+
+def assign_roles(head: Head, has_header: bool, settings: InputSettings, file: str) -> dict[str, str]:
+    """The column of each role that the file fills."""
+    names = list(head)
+    listing = f"Its columns are {', '.join(names)}." if has_header else f"It has {len(names)} and no header."
+    chosen = chosen_columns(settings)
+    roles = {}
+    for role, wanted in chosen.items():
+        if found := find_column(names, wanted):
+            roles[role] = found
+        elif wanted != NO_COLUMN and role != "title":  # the title may be the catalog's
+            raise DataError(f"--{role}-column {wanted}: {file} has no such column. {listing}")
+    if not has_header and settings.items:
+        roles.pop("title", None)  # a position in the catalog
+
+    free = [name for name in names if name not in roles.values()]
+    unassigned = [role for role in USUAL_NAMES if role not in chosen]
+    if has_header:
+        roles |= _by_name(free, unassigned, file)
+    else:
+        roles |= _by_position(head, free, unassigned, file)
+    if "item" not in roles and "title" in roles:
+        roles["item"] = roles.pop("title")
+    if missing := [role for role in REQUIRED if role not in roles]:
+        options = " and ".join(f"--{role}-column" for role in missing)
+        raise DataError(f"{file} has no {' or '.join(missing)} column. {listing} Choose with {options}.")
+    if roles["user"] == roles["item"]:
+        raise DataError(f"--user-column and --item-column both name {roles['user']} of {file}.")
+    return roles
+
+
+def _by_name(free: list[str], unassigned: list[str], file: str) -> dict[str, str]:
+    roles = {}
+    for role in unassigned:
+        found = usual_columns(free, USUAL_NAMES[role])
+        if len(found) > 1 and role != "title":
+            raise DataError(
+                f"In {file}, {' or '.join(found)} could be the {role}. Choose with --{role}-column."
+            )
+        if found:
+            roles[role] = found[0]
+    return roles
+
+
+def _by_position(head: Head, free: list[str], unassigned: list[str], file: str) -> dict[str, str]:
+    """MovieLens's order: user, item, rating, time. Either of the last two may be absent."""
+    filled = {name: cells for name in free if (cells := [cell for cell in head[name] if cell not in MISSING])}
+    ids = [role for role in REQUIRED if role in unassigned]
+    roles = dict(zip(ids, filled, strict=False))
+    rest = list(filled)[len(ids) :]
+    if len(rest) > 2 and not ids:
+        return roles  # a wide file, of which the user has named the columns that matter
+    if len(rest) > 2 or any(_has_fractions(filled[name]) for name in roles.values()):
+        example = ", ".join(cells[0] for cells in head.values())
+        raise DataError(
+            f"{file} has no header, and its rows do not read as user, item, rating, time: {example}. "
+            "Give positions with --user-column, --item-column, --rating-column and --time-column."
+        )
+    times = [name for name in rest if _mostly(map(_is_time, filled[name]))]
+    numbers = [name for name in rest if name not in times and _mostly(map(is_number, filled[name]))]
+    guessed = dict(zip(("rating", "time"), numbers, strict=False)) | dict(zip(["time"], times, strict=False))
+    return roles | {role: name for role, name in guessed.items() if role in unassigned}
+
+
+def _mostly(answers: Iterable[bool]) -> bool:
+    counts = Counter(answers)
+    return counts[True] >= counts[False]
+
+
+def _has_fractions(cells: Sequence[str]) -> bool:
+    numbers = [parse_number(cell) for cell in cells]
+    return None not in numbers and any(number % 1 for number in numbers if number)
+
+
+def _is_time(cell: str) -> bool:
+    return (parse_number(cell) or 0) >= EPOCH_TIMES_FROM or bool(_DATE.match(cell))

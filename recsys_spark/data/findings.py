@@ -1,0 +1,102 @@
+"""What the driver makes of the tasks' tallies: another scan, an error, or the result."""
+
+import logging
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+import pyarrow as pa
+
+from recsys_spark.data.delimited import SHOWN_CHARACTERS, UnclosedQuoteError
+from recsys_spark.data.titles import most_frequent
+from recsys_spark.data.validate import Guesses, Tally
+from recsys_spark.errors import DataError
+from recsys_spark.runtime.workspace import Shelf
+
+log = logging.getLogger(__name__)
+
+DATE_ORDERS = ("day-first", "month-first")
+
+
+@dataclass(frozen=True)
+class Scan:
+    shelf: Shelf
+    user_type: pa.DataType
+    item_type: pa.DataType
+    has_ratings: bool
+    has_times: bool
+    dropped: dict[str, int]  # rows, by reason
+    rejected: pa.Table | None  # file, reason, row: the malformed rows that --max-bad-rows allowed
+    titles: pa.Table | None  # item_id, title
+
+
+def revise(guesses: Guesses, tallies: Sequence[Tally]) -> Guesses:
+    """The guesses, corrected by what the whole input showed."""
+    if guesses.spark_splits and any(isinstance(tally.error, UnclosedQuoteError) for tally in tallies):
+        log.info("A quoted cell spans lines, so each file is read again by one task")
+        return replace(guesses, spark_splits=False)
+    if text_ids := {role for tally in tallies for role in tally.text_ids}:
+        log.info(
+            "Not all %s ids are integers, so they are read again as text", " and ".join(sorted(text_ids))
+        )
+        return replace(guesses, text_ids=guesses.text_ids | text_ids)
+    if _dates_seen(tallies).keys() == {"either", "day-first"}:
+        return replace(guesses, date_order="day-first")
+    return guesses
+
+
+def conclude(
+    shelf: Shelf, tallies: Sequence[Tally], guesses: Guesses, roles: Collection[str], name: str, allowed: int
+) -> Scan:
+    malformed = [row for tally in tallies for row in tally.malformed]
+    dropped = sum((tally.dropped for tally in tallies), Counter[str]())
+    for tally in tallies:
+        if tally.error:
+            raise tally.error
+    if len(malformed) > allowed:
+        raise DataError(_too_many(malformed[0], allowed))
+    _check_date_order(_dates_seen(tallies))
+    if malformed:
+        dropped["malformed"] = len(malformed)
+    if not any(tally.n_clean for tally in tallies):
+        reasons = ", ".join(f"{reason} ({count:,})" for reason, count in dropped.items())
+        raise DataError(
+            f"{name} has no usable rows: {reasons}." if dropped else f"{name} is empty: it has no rows."
+        )
+
+    titles = [table for tally in tallies for table in tally.titles]
+    return Scan(
+        shelf,
+        user_type=guesses.id_type("user"),
+        item_type=guesses.id_type("item"),
+        has_ratings="rating" in roles,
+        has_times="time" in roles,
+        dropped=dict(dropped),
+        rejected=pa.Table.from_pylist(malformed) if malformed else None,
+        titles=most_frequent(titles, 1).select(["item_id", "title"]) if titles else None,
+    )
+
+
+def _too_many(first: dict[str, str], allowed: int) -> str:
+    example = f"{first['file']}: {first['reason']}.\n    {first['row'][:SHOWN_CHARACTERS]}\n"
+    if allowed:
+        return (
+            f"More than {allowed:,} rows are malformed. One is in {example}Fix them, or raise --max-bad-rows."
+        )
+    return f"{example}Fix the row, or pass --max-bad-rows N to set up to N such rows aside."
+
+
+def _dates_seen(tallies: Sequence[Tally]) -> dict[str, tuple[str, str]]:
+    return {kind: example for tally in tallies for kind, example in tally.dates.items()}
+
+
+def _check_date_order(seen: dict[str, tuple[str, str]]) -> None:
+    if all(order in seen for order in DATE_ORDERS):
+        examples = ", and ".join(f"{seen[order][1]} in {seen[order][0]} is {order}" for order in DATE_ORDERS)
+        raise DataError(f"The dates disagree: {examples}. Write them one way, or pass --time-column none.")
+    if seen.keys() == {"either"}:
+        file, example = seen["either"]
+        raise DataError(
+            f"{file} has dates such as {example}, and none shows whether the day or the month comes first. "
+            "Pass --time-format day-first or --time-format month-first."
+        )

@@ -1,0 +1,84 @@
+"""MovieLens by name, and the files of its older editions, which have no header."""
+
+import logging
+import re
+import tempfile
+import zipfile
+import zlib
+from pathlib import Path
+from typing import BinaryIO
+
+import platformdirs
+
+from recsys_spark.data.layout import Layout
+from recsys_spark.errors import DataError
+
+log = logging.getLogger(__name__)
+
+SITE = "https://files.grouplens.org/datasets/movielens"
+# The "latest" sets change now and then, so their checksums are fetched with them.
+CHECKSUMS = {
+    "ml-100k": "0e33842e24a9c977be4e0107933c0723",
+    "ml-1m": "c4d9eecfca2ab87c1945afe126590906",
+    "ml-10m": "ce571fd55effeba0271552578f2648bd",
+    "ml-20m": "cd245b17a1ae2cc31bb14903e1204af3",
+    "ml-25m": "6b51fb2759a8657d3bfcbfc42b592ada",
+    "ml-32m": "d472be332d4daa821edc399621853b57",
+    "ml-latest-small": None,
+    "ml-latest": None,
+}
+GENRE_FLAGS = (
+    *("unknown", "Action", "Adventure", "Animation", "Children's", "Comedy", "Crime", "Documentary"),
+    *("Drama", "Fantasy", "Film-Noir", "Horror", "Musical", "Mystery", "Romance", "Sci-Fi", "Thriller"),
+    *("War", "Western"),
+)
+U_ITEM = Layout("|", ("id", "title", "released", "on video", "url", *GENRE_FLAGS), quoted=False)
+
+
+def cache_folder() -> Path:
+    return platformdirs.user_cache_path("recsys-spark") / "data"
+
+
+def download(name: str) -> Path:
+    """The set's zip in the cache, fetched and checked if it is not there yet."""
+    path = cache_folder() / f"{name}.zip"
+    if path.exists():  # pooch moves a file into place only once its checksum is right
+        return path
+
+    import pooch
+    import requests
+
+    url = f"{SITE}/{name}.zip"
+    log.info("Downloading %s. MovieLens is for research use: see the README in the zip.", url)
+    pooch.get_logger().setLevel(logging.WARNING)
+    try:
+        checksum = CHECKSUMS[name]
+        if checksum is None:
+            published = requests.get(f"{url}.md5", timeout=30)
+            published.raise_for_status()
+            checksum = "".join(re.findall(r"\b[0-9a-f]{32}\b", published.text)[:1])
+        pooch.retrieve(url, f"md5:{checksum}", path.name, path.parent, progressbar=True)
+    except ValueError:
+        raise DataError(f"The download of {url} does not match its checksum. Try again.") from None
+    except OSError as error:
+        raise DataError(
+            f"Cannot download {url}: {error}\nFetch it another way, and pass the zip as --data."
+        ) from None
+    return path
+
+
+def unpack(archive: Path | BinaryIO, name: str, version: str) -> Path:
+    """The folder in the cache that holds the zip's files. Tasks cannot share out a zip, as they do files."""
+    folder = cache_folder() / f"{Path(name).stem}-{version}"
+    if folder.exists():
+        return folder
+    log.info("Unpacking %s into %s", name, folder)
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with zipfile.ZipFile(archive) as opened, tempfile.TemporaryDirectory(dir=folder.parent) as partial:
+            opened.extractall(Path(partial, "files"))
+            if not folder.exists():  # another job may have finished first
+                Path(partial, "files").rename(folder)
+    except (zipfile.BadZipFile, zlib.error, RuntimeError, OSError) as error:
+        raise DataError(f"Cannot unpack {name}: {error}. Unpack it yourself, and pass the folder.") from None
+    return folder

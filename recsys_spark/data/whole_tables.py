@@ -1,0 +1,120 @@
+"""Tables that are small enough for the driver to read whole."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from recsys_spark.data.catalog_columns import CATALOG_NAMES
+from recsys_spark.data.cells import trimmed
+from recsys_spark.data.delimited import BLOCK_BYTES, SHOWN_CHARACTERS, blocks
+from recsys_spark.data.files import HEAD_BYTES, File, content, head_text, read_chunks
+from recsys_spark.data.layout import Layout, find_layout
+from recsys_spark.data.movielens import GENRE_FLAGS, U_ITEM
+from recsys_spark.data.parts import parquet_errors
+from recsys_spark.data.spelling import name_key
+from recsys_spark.errors import DataError
+from recsys_spark.settings.input import InputSettings
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame, SparkSession
+
+MOST_BYTES = 2**30
+MOST_ITEMS = 10_000_000
+UNNAMED = ("id", "title", "genres")  # the columns of a catalog with no header
+
+
+def read_catalog_files(
+    spark: SparkSession | None, files: Sequence[File], nearby: Sequence[File], settings: InputSettings
+) -> pa.Table:
+    if sum(file.size for file in files) > MOST_BYTES:
+        raise DataError(
+            f"The catalog {files[0].path} is over 1 GB. Leave out the columns that you do not need."
+        )
+    known = {key for tiers in CATALOG_NAMES.values() for tier in tiers for key in tier.split()}
+    known |= {
+        name_key(name)
+        for name in (settings.item_column, settings.title_column)
+        if name and not name.isdecimal()
+    }
+    tables = []
+    for file in files:
+        encoding = settings.encoding or _movielens_encoding(file, nearby)
+        for table in read_tables(spark, file, known, encoding, settings.separator):
+            tables.append(_with_genres(table) if file.name == "u.item" else table)
+    if not tables:
+        raise DataError(f"{files[0].path} is empty: it lists no items.")
+    try:
+        return pa.concat_tables(tables, promote_options="permissive")
+    except pa.ArrowException as error:
+        raise DataError(f"The catalog's files in {files[0].folder} disagree: {error}") from None
+
+
+def read_tables(
+    spark: SparkSession | None,
+    file: File,
+    known: Collection[str],
+    encoding: str | None,
+    separator: str | None = None,
+) -> Iterator[pa.Table]:
+    """A file's rows in consecutive tables. A text file's cells are text."""
+    source = file.path if file.spark_key is None else content(spark, file)
+    if file.is_parquet:
+        from pyarrow.parquet import ParquetFile
+
+        with parquet_errors(file.path), ParquetFile(pa.input_stream(source)) as opened:
+            yield opened.read()
+        return
+    chunks = read_chunks(source, file, encoding, BLOCK_BYTES)
+    start = next(chunks, b"")
+    layout = _layout(file, head_text(start[:HEAD_BYTES]), known, separator)
+    for block in blocks(chain([start], chunks), layout, file.path):
+        table = block.parse(layout.names)
+        if block.ragged:
+            raise DataError(
+                f"{file.path} has {len(layout.names)} columns, but this row has more or fewer cells.\n"
+                f"    {block.ragged[0][:SHOWN_CHARACTERS]}\nPut quotes around a cell that holds a separator."
+            )
+        yield table if trimmed(table[0]).null_count == 0 else _without_blank_rows(table)
+
+
+def collect_table(frame: DataFrame, name: str) -> pa.Table:
+    rows = frame.limit(MOST_ITEMS + 1)
+    # Spark 3.5 reaches Arrow only through pandas, which would round 64-bit ids in a column with gaps.
+    table = (
+        rows.toArrow()
+        if hasattr(rows, "toArrow")
+        else pa.Table.from_pylist([row.asDict(True) for row in rows.collect()])
+    )
+    if not 0 < len(table) <= MOST_ITEMS:
+        raise DataError(f"{name} must list from 1 to {MOST_ITEMS:,} items.")
+    return table
+
+
+def _layout(file: File, head: str, known: Collection[str], separator: str | None) -> Layout:
+    if file.name == "u.item":
+        return U_ITEM
+    layout, _ = find_layout(head, file.path, known, separator)
+    if not layout.has_header and len(layout.names) <= len(UNNAMED):
+        return replace(layout, names=UNNAMED[: len(layout.names)])
+    return layout
+
+
+def _movielens_encoding(file: File, nearby: Sequence[File]) -> str | None:
+    """100k and 1m are Latin-1. 10m, the one such edition with tags, is UTF-8."""
+    has_tags = any(other.name == "tags.dat" for other in nearby)
+    return "latin-1" if file.name == "u.item" or (file.name == "movies.dat" and not has_tags) else None
+
+
+def _with_genres(table: pa.Table) -> pa.Table:
+    flagged = [pc.if_else(pc.equal(table[genre], "1"), genre, "") for genre in GENRE_FLAGS[1:]]
+    return table.select(["id", "title"]).append_column("genres", pc.binary_join_element_wise(*flagged, "|"))
+
+
+def _without_blank_rows(table: pa.Table) -> pa.Table:
+    return table.filter(pc.coalesce(*map(trimmed, table.columns)).is_valid())
