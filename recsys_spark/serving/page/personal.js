@@ -67,6 +67,7 @@ function ratedList() {
 function refresh() {
   const count = ratings.entries.size;
   byId("personal-title").textContent = ratings.shared ? "A shared list" : "For you";
+  byId("borrowed").hidden = !ratings.shared;
   byId("rated-count").textContent = count;
   for (const id of ["share", "clear", "rated-count"]) byId(id).hidden = !count;
   byId("import").hidden = !count || !model.films;
@@ -121,21 +122,19 @@ export async function showRatings(fragment = "") {
     if (fragment) await showRatings();
     return warn(error);
   }
-  const backToMine = () => {
-    history.replaceState(null, "", location.pathname + location.search);
-    showRatings();
-  };
-  const notes = [
-    ratings.shared && el("p", {}, "These ratings came with the link. Yours are untouched."),
-    ratings.shared && action("Back to mine", backToMine),
-    ratings.absent.length > 0 &&
-      el("p", {}, `Left out: ${counted(ratings.absent.length, model.noun)} that this model lacks.`),
-  ];
-  notify(...notes.filter(Boolean));
+  const absent = ratings.absent.length;
+  if (absent) notify(el("p", {}, `Left out: ${counted(absent, model.noun)} that this model lacks.`));
+  else notify();
+}
+
+function backToMine() {
+  history.replaceState(null, "", location.pathname + location.search);
+  showRatings();
 }
 
 export function startPersonal() {
   ratings.addEventListener("change", refresh);
+  byId("back-to-mine").addEventListener("click", backToMine);
   byId("share").addEventListener("click", share);
   byId("clear").addEventListener("click", clear);
   byId("import").addEventListener("click", chooseExport);

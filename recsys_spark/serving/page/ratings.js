@@ -29,9 +29,10 @@ class Ratings extends EventTarget {
   async load(fragment) {
     const shared = holdsRatings(fragment);
     const pairs = shared ? pairsIn(fragment) : JSON.parse(localStorage.getItem(this.#storageKey) ?? "[]");
+    // Until they are looked up all count as absent, so a failed look-up cannot get them overwritten.
+    Object.assign(this, { shared, absent: pairs, entries: new Map() });
     const found = pairs.length ? await api.lookup(pairs.map(([id]) => id)) : [];
     const items = new Map(found.map((item) => [item.item_id, item]));
-    this.shared = shared;
     this.absent = pairs.filter(([id]) => !items.has(id));
     this.entries = new Map(
       pairs.filter(([id]) => items.has(id)).map(([id, rating]) => [id, { item: items.get(id), rating }]),
