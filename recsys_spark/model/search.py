@@ -1,0 +1,191 @@
+"""Finding items by title: as people type them, and strictly for their exports."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from recsys_spark.model.titles import names_of, split_year, without_article
+
+LONGEST_QUERY = 300  # characters; the rest cannot change which title is meant
+MOST_WORDS = 12
+MOST_CANDIDATES = 2_000  # misspelt queries are compared with this many names, the most rated first
+
+
+class Hits(NamedTuple):
+    """Items that fit a query equally well, the most rated first."""
+
+    positions: list[int]
+    exact: bool
+
+
+class _Sorted:
+    """Texts in order, each with the names that have it. Those with one prefix are one stretch of `names`."""
+
+    def __init__(self, texts: list[str], owners: np.ndarray) -> None:
+        self.texts = sorted(set(texts))
+        code_of = dict(zip(self.texts, range(len(self.texts)), strict=True))
+        codes = np.fromiter(map(code_of.__getitem__, texts), np.int32, len(texts))
+        self._names = owners[np.argsort(codes, kind="stable")]
+        self._starts = np.concatenate([[0], np.bincount(codes).cumsum()])
+
+    def equal_to(self, text: str) -> np.ndarray:
+        return self._between(text, text + "\0")
+
+    def starting_with(self, text: str) -> np.ndarray:
+        return self._between(text, text + "\U0010ffff")
+
+    def _between(self, low: str, high: str) -> np.ndarray:
+        return self._names[
+            self._starts[bisect_left(self.texts, low)] : self._starts[bisect_left(self.texts, high)]
+        ]
+
+
+def _key(name: str) -> str:
+    """What is left when articles and spacing do not count: "Spiderman" is "The Spider-Man"."""
+    return without_article(name).replace(" ", "")
+
+
+class TitleIndex:
+    """`titles` come the most rated first, and that order settles ties. A year of 0 is unknown."""
+
+    def __init__(self, titles: Sequence[str], years: np.ndarray) -> None:
+        names = [names_of(title or "") for title in titles]
+        self._titles = titles
+        self._years = years
+        self._names = list(chain.from_iterable(names))
+        self._item_of = np.repeat(np.arange(len(names), dtype=np.int32), list(map(len, names)))
+
+    @cached_property
+    def _keys(self) -> _Sorted:
+        return _Sorted(list(map(_key, self._names)), np.arange(len(self._names), dtype=np.int32))
+
+    @cached_property
+    def _words(self) -> _Sorted:
+        lengths = [name.count(" ") + 1 for name in self._names]
+        owners = np.repeat(np.arange(len(self._names), dtype=np.int32), lengths)
+        return _Sorted(" ".join(self._names).split(" ") if self._names else [], owners)
+
+    def warm(self) -> None:
+        self.search("a title that takes every index to rule out", 1)
+
+    def search(self, query: str, n: int) -> list[int]:
+        """The best `n` items for a whole or half-typed title."""
+        found: dict[int, None] = {}
+        for hits in self.hits(query, n):
+            found |= dict.fromkeys(hits.positions)
+            if len(found) >= n:
+                break
+        return list(found)[:n]
+
+    def hits(self, query: str, n: int) -> Iterator[Hits]:
+        """Ever looser groups of at most `n` items. Typos are tried only if nothing else fits."""
+        readings = _readings(query[:LONGEST_QUERY])
+        anything = False
+        for find in (self._named, self._starting, self._with_words):
+            for name, year in readings:
+                if positions := self._items(find(name), year, n):
+                    anything = True
+                    yield Hits(positions, exact=find == self._named)
+        for name, year in [] if anything else readings:
+            if positions := self._items(self._misspelt(name), year, n):
+                yield Hits(positions, exact=False)
+                return
+
+    def match(self, title: str, year: int | None) -> int | None:
+        """The item with this very name, and a year within one. A wrong match is worse than none."""
+        text, year_in_title = split_year(title)
+        year = year or year_in_title
+        names = names_of(text)
+        for name in names[:1] + names[-1:]:
+            positions = np.unique(self._item_of[self._named(name)]).tolist()
+            apart = {position: abs(int(self._years[position]) - year) for position in positions if year}
+            if close := [position for position in apart if apart[position] <= 1]:
+                return min(close, key=lambda position: (apart[position], not self._is_main(name, position)))
+            undated = [position for position in positions if not (year and self._years[position])]
+            if len(undated) == 1:
+                return undated[0]
+        return None
+
+    def namesakes(self, position: int) -> list[int]:
+        """The other items with the same main name, whatever their years."""
+        name = names_of(self._titles[position] or "")[0]
+        same = np.unique(self._item_of[self._named(name)]).tolist()
+        return [other for other in same if other != position and self._is_main(name, other)]
+
+    def _is_main(self, name: str, position: int) -> bool:
+        return _key(self._names[np.searchsorted(self._item_of, position)]) == _key(name)
+
+    def _items(self, names: np.ndarray, year: int | None, n: int) -> list[int]:
+        positions = self._item_of[names]
+        if year:
+            apart = np.abs(self._years[positions] - year)
+            positions = positions[apart == 0] if (apart == 0).any() else positions[apart == 1]
+        # An item has only a few names, so this many rows hold n different items.
+        return list(dict.fromkeys(positions[: 8 * n].tolist()))[:n]
+
+    def _named(self, name: str) -> np.ndarray:
+        return self._keys.equal_to(_key(name))
+
+    def _starting(self, name: str) -> np.ndarray:
+        # "The G" should bring The Godfather before Gladiator, and "the" is not the start of "Thelma" alone.
+        names = np.sort(self._keys.starting_with(_key(name)))
+        as_typed = [index for index in names[:MOST_CANDIDATES].tolist() if self._starts_with(index, name)]
+        return np.array(as_typed, np.int32)
+
+    def _starts_with(self, index: int, name: str) -> bool:
+        return without_article(self._names[index]).startswith(without_article(name))
+
+    def _with_words(self, name: str) -> np.ndarray:
+        words = without_article(name).split()[:MOST_WORDS]
+        return self._in_all([self._words.starting_with(word) for word in words])
+
+    def _in_all(self, groups: list[np.ndarray]) -> np.ndarray:
+        count = np.zeros(len(self._names), np.int8)
+        for names in groups:
+            count[names] += 1  # once, even for a name that a group repeats
+        return np.flatnonzero(count == len(groups))
+
+    def _misspelt(self, name: str) -> np.ndarray:
+        """Names that have something close to every word, or else are close as a whole; the closest first."""
+        from rapidfuzz import process
+        from rapidfuzz.distance import OSA
+
+        def near(text: str, among: _Sorted) -> list[np.ndarray]:
+            close = process.extract(
+                text, among.texts, scorer=OSA.distance, score_cutoff=_slips(text), limit=50
+            )
+            return [among.equal_to(other) for other, _, _ in close]
+
+        words = without_article(name).split()[:MOST_WORDS]
+        groups = [
+            np.concatenate([self._words.starting_with(word), *near(word, self._words)]) for word in words
+        ]
+        names = self._in_all(groups)[:MOST_CANDIDATES].tolist()
+        if not names:
+            names = [index for group in near(_key(name), self._keys) for index in group.tolist()]
+
+        def distance(index: int) -> int:
+            other = self._names[index]
+            return min(OSA.distance(name, other), OSA.distance(_key(name), _key(other)))
+
+        return np.array(sorted(names, key=distance), np.int32)
+
+
+def _slips(text: str) -> int:
+    """How many wrong, missing, extra or swapped letters to forgive. A different number is no slip."""
+    return 0 if len(text) < 3 or text.isdigit() else 1 if len(text) < 8 else 2
+
+
+def _readings(query: str) -> list[tuple[str, int | None]]:
+    """Each (name, year) that a query may mean: "blade runner 2049" is a name, and "matrix 1999" is not."""
+    text, year = split_year(query.strip())
+    names = names_of(text)
+    readings = [(name, year) for name in dict.fromkeys(names[-1:] + names[:1]) if name]
+    if year is None and (dated := re.fullmatch(r"(.*[^\s,(])[\s,(]+((?:18|19|20)\d\d)", text)):
+        readings += [(name, int(dated[2])) for name in names_of(dated[1])[:1] if name]
+    return readings

@@ -1,0 +1,136 @@
+"""Reading a model folder: its published runs and their tables."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from recsys_spark.errors import ModelError
+from recsys_spark.store.arrays import to_scalar
+from recsys_spark.store.folders import Folder, explained, is_data_file, open_folder
+from recsys_spark.store.manifest import MANIFEST_NAME, MANIFESTS, Manifest
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+log = logging.getLogger(__name__)
+
+Location = str | os.PathLike[str] | None
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    folder: Folder
+    manifest: Manifest
+
+    def has(self, name: str) -> bool:
+        return name in self.manifest.tables
+
+    def path(self, name: str) -> str:
+        """The table's Parquet folder, for Spark, pandas or DuckDB."""
+        return self.folder.locate(self._folder_of(name))
+
+    def read(self, name: str, columns: Sequence[str] | None = None, filters: Any = None) -> pa.Table:
+        """`filters` are pyarrow's, such as `[("rank", "<=", 10)]`. For one id, `rows_with` is faster."""
+        if filters is None:
+            return pa.concat_tables(part.read(columns) for part in self.parts(name))
+        with self._reading(name):
+            return pa.concat_tables(
+                pq.read_table(source, columns=columns, filters=filters) for source in self._sources(name)
+            )
+
+    def rows_with(self, name: str, column: str, value: int | str) -> pa.Table:
+        """The rows of one item or user, reading only the row groups that can hold them."""
+        found = []
+        for part in self.parts(name):
+            position = [leaf.path for leaf in map(part.schema.column, range(len(part.schema)))].index(column)
+            ranges = [
+                part.metadata.row_group(i).column(position).statistics for i in range(part.num_row_groups)
+            ]
+            rows = part.read_row_groups([i for i, span in enumerate(ranges) if _may_hold(span, value)])
+            found.append(rows.filter(pc.equal(rows[column], to_scalar(value, rows[column].type))))
+        return pa.concat_tables(found)
+
+    def parts(self, name: str) -> Iterator[pq.ParquetFile]:
+        with self._reading(name):
+            for source in self._sources(name):
+                yield pq.ParquetFile(source)
+
+    def is_whole(self, name: str) -> bool:
+        """Whether the table's files are all there, at the sizes that they were published with."""
+        with self._reading(name):
+            present = self.folder.files(self._folder_of(name))
+        return self.manifest.tables[name].files.items() <= present.items()
+
+    def check(self) -> None:
+        if damaged := [name for name in self.manifest.tables if not self.is_whole(name)]:
+            raise ModelError(
+                f"Run {self.manifest.number} of {self.folder.uri} is damaged: files of {', '.join(damaged)} "
+                "are missing or cut short. Build it again, or go back with `recsys-spark rollback`."
+            )
+
+    def _folder_of(self, name: str) -> str:
+        if not self.has(name):
+            raise ModelError(f"The model has no table {name!r}. It has {', '.join(self.manifest.tables)}.")
+        return self.manifest.table_folder(name)
+
+    def _sources(self, name: str) -> Iterator[pa.NativeFile]:
+        folder = self._folder_of(name)
+        return (self.folder.open(f"{folder}/{file}") for file in self.manifest.tables[name].files)
+
+    @contextmanager
+    def _reading(self, name: str) -> Iterator[None]:
+        with explained(f"read the table {name} of", self.folder.uri):
+            yield
+
+
+def _may_hold(span: pq.Statistics | None, value: int | str) -> bool:
+    return span is None or not span.has_min_max or span.min <= value <= span.max
+
+
+def manifest_files(folder: Folder) -> list[tuple[int, str]]:
+    """Each manifest's number and path, newest first. One listing, so it is cheap to poll."""
+    with explained("list", folder.uri):
+        paths = filter(is_data_file, folder.files(MANIFESTS))
+    named = ((MANIFEST_NAME.fullmatch(path.partition("/")[0]), path) for path in paths)
+    return sorted(
+        ((int(name["number"]), f"{MANIFESTS}/{path}") for name, path in named if name), reverse=True
+    )
+
+
+def published_runs(folder: Folder) -> Iterator[StoredRun]:
+    """Newest first. The first one is the model."""
+    for _, path in manifest_files(folder):
+        try:
+            with explained("read", folder.locate(path)), folder.open(path) as file:
+                manifest = Manifest.from_json(file.read())
+        except (ValueError, KeyError, TypeError, AttributeError):
+            log.warning("Passing over %s: it is not a whole manifest.", folder.locate(path))
+        except ModelError as error:
+            if not isinstance(error.__cause__, FileNotFoundError):  # pruned since the listing
+                raise
+        else:
+            yield StoredRun(folder, manifest)
+
+
+def current_run(uri: Location, spark: SparkSession | None = None) -> StoredRun | None:
+    """`uri` may be `--out` as it was given: None is the default folder."""
+    with explained("open", uri):
+        return next(published_runs(open_folder(uri, spark)), None)
+
+
+def required_run(uri: Location, spark: SparkSession | None = None) -> StoredRun:
+    run = current_run(uri, spark)
+    if run is None:
+        raise ModelError(
+            f"There is no model in {uri}. Make one with `recsys-spark build`, or name it with --model."
+        )
+    return run
