@@ -27,7 +27,7 @@ TABLE = "table:"
 CATALOG_STEMS = ("movies", "items", "products", "catalog")
 COMPANION_STEMS = ("links", "tags", "genome-scores", "genome-tags")
 _NOT_RATINGS = re.compile(r"(users|checksums|readme.*|licen[cs]e.*)")
-_MODEL_FOLDER = re.compile(r"(^|/)(runs|manifests)/")
+_MODEL_FOLDER = re.compile(r"/runs/\d{8}_\d{6}_")  # where a model keeps its tables
 
 
 @dataclass(frozen=True)
@@ -84,6 +84,9 @@ def rating_files(located: Located) -> list[File]:
     if not located.is_folder:
         return located.files
     files = data_files(located)
+    for file in located.files:
+        if file.name.endswith((".xlsx", ".xls", ".jsonl", ".zip", ".xz")):
+            log.warning("Passing over %s, which is neither CSV nor Parquet", file.path)
     if whole_set := [file for file in files if file.name == "u.data"]:  # the rest are splits of it
         return whole_set
     others = (*CATALOG_STEMS, *COMPANION_STEMS)
@@ -101,22 +104,15 @@ def rating_files(located: Located) -> list[File]:
 
 def data_files(located: Located) -> list[File]:
     """A folder's tables, apart from those of a model that was built into it."""
-    root = min((file.folder for file in located.files), key=len)
-    files = [file for file in located.files if not _MODEL_FOLDER.search(file.path.removeprefix(root))]
-    for file in files:
-        if file.name.endswith((".xlsx", ".xls", ".jsonl", ".zip", ".xz")):
-            log.warning("Passing over %s, which is neither CSV nor Parquet", file.path)
+    is_inside_model = _MODEL_FOLDER.search(located.name)
+    files = [file for file in located.files if is_inside_model or not _MODEL_FOLDER.search(file.path)]
     return [file for file in files if file.is_data]
 
 
 def beside(spark: SparkSession | None, located: Located) -> list[File]:
     """The tables in the folder that `located` is, or lies in."""
     if located.is_folder:
-        return [
-            file
-            for file in located.files
-            if file.is_data and not _MODEL_FOLDER.search(file.path[len(located.name) :])
-        ]
+        return data_files(located)
     file = located.files[0]
     if spark is None or file.spark_key is None:
         stems = (*CATALOG_STEMS, *COMPANION_STEMS, "u")
