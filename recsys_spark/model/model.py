@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
     from recsys_spark.model.personal import Personal
 
+Ratings = Mapping[Id, float | None] | Iterable[tuple[Id, float | None]]  # None is a like with no mark
 Chart = Literal["most-rated", "best-rated"]
 
 
@@ -84,7 +85,7 @@ class Model:
     def recommend(
         self,
         user_id: Id | None = None,
-        ratings: Mapping[Id, float] | Iterable[tuple[Id, float]] | None = None,
+        ratings: Ratings | None = None,
         n: int = 10,
         **filters: Any,
     ) -> pd.DataFrame:
@@ -152,7 +153,7 @@ class Model:
     def recommend_rows(
         self,
         user_id: Id | None = None,
-        ratings: Mapping[Id, float] | Iterable[tuple[Id, float]] | None = None,
+        ratings: Ratings | None = None,
         n: int = 10,
         filters: Filters = NO_FILTERS,
     ) -> list[Row]:

@@ -41,7 +41,7 @@ class NeighborTable:
         return Neighbors(arrays["position"][rows], arrays["score"][rows], arrays["support"][rows])
 
     def arrays(self) -> Arrays:
-        """The whole table, memory-mapped: item i's list is `start[i]:stop[i]` of position, score and support."""
+        """The whole table, memory-mapped: item i's list is `start[i]:stop[i]` of the other arrays."""
         if self._arrays is None:
             self._arrays = mapped(self._run, "neighbors-1", ["items", self.name], self._read_all)
             pa.default_memory_pool().release_unused()

@@ -13,7 +13,7 @@ from recsys_spark.model.titles import names_of, split_year, without_article
 
 LONGEST_QUERY = 300  # characters; the rest cannot change which title is meant
 MOST_WORDS = 12
-MOST_CANDIDATES = 2_000  # misspelt queries are compared with this many names, the most rated first
+MOST_CANDIDATES = 300  # misspelt queries are compared with this many names, the most rated first
 
 
 class Hits(NamedTuple):
@@ -39,10 +39,38 @@ class _Sorted:
     def starting_with(self, text: str) -> np.ndarray:
         return self._between(text, text + "\U0010ffff")
 
+    def near(self, text: str) -> list[np.ndarray]:
+        """The names of each text that a few slips of the fingers would turn into `text`."""
+        from rapidfuzz.distance import OSA
+        from rapidfuzz.process import extract
+
+        # Comparing with every text is what takes the time, and a few bit tests rule out nearly all.
+        slips = _slips(text)
+        lengths, letters = self._shapes
+        own = _letter_sets([text])[0]
+        absent, extra = own & ~letters, letters & ~own
+        for _ in range(slips):  # each slip adds or removes at most one letter; this clears one bit
+            absent &= absent - np.uint32(1)
+            extra &= extra - np.uint32(1)
+        possible = np.flatnonzero(((absent | extra) == 0) & (np.abs(lengths - len(text)) <= slips))
+        others = [self.texts[index] for index in possible.tolist()]
+        close = extract(text, others, scorer=OSA.distance, score_cutoff=slips, limit=50)
+        return [self.equal_to(other) for other, _, _ in close]
+
+    @cached_property
+    def _shapes(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.fromiter(map(len, self.texts), np.int32, len(self.texts)), _letter_sets(self.texts)
+
     def _between(self, low: str, high: str) -> np.ndarray:
-        return self._names[
-            self._starts[bisect_left(self.texts, low)] : self._starts[bisect_left(self.texts, high)]
-        ]
+        first, last = bisect_left(self.texts, low), bisect_left(self.texts, high)
+        return self._names[self._starts[first] : self._starts[last]]
+
+
+def _letter_sets(texts: list[str]) -> np.ndarray:
+    """For each text, a bit for every character in it. Characters may share a bit."""
+    codes = np.frombuffer("".join(f" {text}" for text in texts).encode("ascii", "replace"), np.uint8)
+    bits = np.uint32(1) << (codes & 31).astype(np.uint32)
+    return np.bitwise_or.reduceat(bits, np.flatnonzero(codes == ord(" ")))
 
 
 def _key(name: str) -> str:
@@ -111,12 +139,6 @@ class TitleIndex:
                 return undated[0]
         return None
 
-    def namesakes(self, position: int) -> list[int]:
-        """The other items with the same main name, whatever their years."""
-        name = names_of(self._titles[position] or "")[0]
-        same = np.unique(self._item_of[self._named(name)]).tolist()
-        return [other for other in same if other != position and self._is_main(name, other)]
-
     def _is_main(self, name: str, position: int) -> bool:
         return _key(self._names[np.searchsorted(self._item_of, position)]) == _key(name)
 
@@ -132,13 +154,7 @@ class TitleIndex:
         return self._keys.equal_to(_key(name))
 
     def _starting(self, name: str) -> np.ndarray:
-        # "The G" should bring The Godfather before Gladiator, and "the" is not the start of "Thelma" alone.
-        names = np.sort(self._keys.starting_with(_key(name)))
-        as_typed = [index for index in names[:MOST_CANDIDATES].tolist() if self._starts_with(index, name)]
-        return np.array(as_typed, np.int32)
-
-    def _starts_with(self, index: int, name: str) -> bool:
-        return without_article(self._names[index]).startswith(without_article(name))
+        return np.sort(self._keys.starting_with(_key(name)))
 
     def _with_words(self, name: str) -> np.ndarray:
         words = without_article(name).split()[:MOST_WORDS]
@@ -152,22 +168,19 @@ class TitleIndex:
 
     def _misspelt(self, name: str) -> np.ndarray:
         """Names that have something close to every word, or else are close as a whole; the closest first."""
-        from rapidfuzz import process
         from rapidfuzz.distance import OSA
-
-        def near(text: str, among: _Sorted) -> list[np.ndarray]:
-            close = process.extract(
-                text, among.texts, scorer=OSA.distance, score_cutoff=_slips(text), limit=50
-            )
-            return [among.equal_to(other) for other, _, _ in close]
 
         words = without_article(name).split()[:MOST_WORDS]
         groups = [
-            np.concatenate([self._words.starting_with(word), *near(word, self._words)]) for word in words
+            np.concatenate([self._words.starting_with(word), *self._words.near(word)]) for word in words
         ]
         names = self._in_all(groups)[:MOST_CANDIDATES].tolist()
+        if (
+            not names and len(words) > 1 and OSA.distance(words[0], "the") <= 1
+        ):  # not every title has its article
+            names = self._in_all(groups[1:])[:MOST_CANDIDATES].tolist()
         if not names:
-            names = [index for group in near(_key(name), self._keys) for index in group.tolist()]
+            names = [index for group in self._keys.near(_key(name)) for index in group.tolist()]
 
         def distance(index: int) -> int:
             other = self._names[index]

@@ -4,13 +4,15 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from recsys_spark.errors import ModelError
+from recsys_spark.settings.output import OutputSettings
+from recsys_spark.settings.runtime import RuntimeSettings
 from recsys_spark.store.manifest import Manifest
 
 LEAST_SHARE = 0.5
 COUNTS = {"n_ratings": "ratings", "n_users": "users", "n_items": "items"}
 ID_TYPES = {"user_id_type": "user ids", "item_id_type": "item ids"}
-# These say where the rows come from and go to, or how loudly. None of them changes who gets a list.
-NEUTRAL_SETTINGS = {"data", "items", "out", "table_prefix", "keep_runs", "accept_changes", "verbose"}
+# These say where the rows come from and go to, or how the job runs. None of them changes who gets a list.
+NEUTRAL_SETTINGS = {"data", "items", *OutputSettings.model_fields, *RuntimeSettings.model_fields}
 
 
 def check(new: Manifest, history: Sequence[Manifest]) -> None:
@@ -24,8 +26,8 @@ def check(new: Manifest, history: Sequence[Manifest]) -> None:
         problems += _coverage_changes(alike[0], new)
     if problems:
         raise ModelError(
-            f"Not published: since the last run on this source, {'; '.join(problems)}. The model is as it was. "
-            "Check the input, or pass --accept-changes if this is expected."
+            f"Not published: since the last run on this source, {'; '.join(problems)}. "
+            "The model is as it was. Check the input, or pass --accept-changes if this is expected."
         )
 
 

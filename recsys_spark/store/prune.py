@@ -62,7 +62,7 @@ def prune(folder: Folder, keep: int | None) -> None:
                 folder.tidy(path.rpartition("/")[0])
         elif unused:
             log.info(
-                "Spark Connect cannot delete files. `recsys-spark runs --prune` removes these unused ones:\n%s",
+                "Spark Connect cannot delete files. `recsys-spark runs --prune` removes these:\n%s",
                 "\n".join(f"  {folder.locate(path)}" for path in unused),
             )
     except (OSError, ModelError) as error:

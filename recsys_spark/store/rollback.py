@@ -1,20 +1,35 @@
 """Going back: a rollback adds a manifest that names an earlier run's tables."""
 
+from __future__ import annotations
+
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from recsys_spark.errors import ModelError
-from recsys_spark.store.folders import Folder, explained
+from recsys_spark.store import catalog
+from recsys_spark.store.folders import explained
 from recsys_spark.store.manifest import Manifest
 from recsys_spark.store.publish import add_manifest
 from recsys_spark.store.runs import StoredRun, published_runs
 
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
 
-def roll_back(folder: Folder, to: int | None = None) -> StoredRun:
-    """Make run `to` current: by default the newest whole run from before the current tables were made."""
+
+def roll_back(current: StoredRun, to: int | None = None, spark: SparkSession | None = None) -> StoredRun:
+    """Make run `to` current: by default the newest whole run from before the current tables were made.
+
+    With a session, the views of `--table-prefix` follow.
+    """
+    folder = current.folder
     with explained("roll back", folder.uri), folder.locked():
         runs = list(published_runs(folder))
-        target = _run_before(runs) if to is None else _numbered(runs, to)
-        return add_manifest(folder, replace(target.manifest, restores=_first_number(target.manifest)))
+        target = (_run_before(runs) if to is None else _numbered(runs, to)).manifest
+        prefix = runs[0].manifest.table_prefix or target.table_prefix
+        restored = add_manifest(folder, replace(target, restores=_first_number(target), table_prefix=prefix))
+    if spark is not None:
+        catalog.point_views(spark, restored)
+    return restored
 
 
 def _first_number(manifest: Manifest) -> int:
@@ -22,7 +37,7 @@ def _first_number(manifest: Manifest) -> int:
 
 
 def _run_before(runs: list[StoredRun]) -> StoredRun:
-    # After 1, 2, 3 = rollback to 1, then 4: the run before 4 is 3, and the one before 3 is neither 2 nor 1.
+    # Counting from where the current tables first appeared keeps a second rollback from undoing the first.
     now = _first_number(runs[0].manifest)
     for run in runs[1:]:
         if run.manifest.number < now and all(map(run.is_whole, run.manifest.tables)):

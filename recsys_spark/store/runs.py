@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import logging
 import os
+import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
@@ -26,10 +26,34 @@ log = logging.getLogger(__name__)
 Location = str | os.PathLike[str] | None
 
 
-@dataclass(frozen=True)
+class _KeyedPart:
+    """An open Parquet file, and the range of one column in each of its row groups."""
+
+    def __init__(self, file: pq.ParquetFile, column: str) -> None:
+        self._file = file
+        self._column = column
+        self._turn = threading.Lock()  # a ParquetFile serves one thread at a time
+        position = [file.schema.column(leaf).path for leaf in range(len(file.schema))].index(column)
+        spans = (file.metadata.row_group(i).column(position).statistics for i in range(file.num_row_groups))
+        self._spans = [(span.min, span.max) if span and span.has_min_max else None for span in spans]
+        self.empty: pa.Table = file.read_row_groups([])
+
+    def rows_with(self, value: Any) -> Iterator[pa.Table]:
+        for group, span in enumerate(self._spans):
+            if span is None or span[0] <= value <= span[1]:
+                with self._turn:
+                    keys = self._file.read_row_group(group, [self._column], use_threads=False).column(0)
+                    matches = pc.equal(keys, to_scalar(value, keys.type))
+                    rows = self._file.read_row_group(group) if pc.any(matches).as_py() else None
+                if rows is not None:
+                    yield rows.filter(matches)
+
+
 class StoredRun:
-    folder: Folder
-    manifest: Manifest
+    def __init__(self, folder: Folder, manifest: Manifest) -> None:
+        self.folder = folder
+        self.manifest = manifest
+        self._keyed: dict[tuple[str, str], list[_KeyedPart]] = {}
 
     def has(self, name: str) -> bool:
         return name in self.manifest.tables
@@ -40,29 +64,29 @@ class StoredRun:
 
     def read(self, name: str, columns: Sequence[str] | None = None, filters: Any = None) -> pa.Table:
         """`filters` are pyarrow's, such as `[("rank", "<=", 10)]`. For one id, `rows_with` is faster."""
-        if filters is None:
-            return pa.concat_tables(part.read(columns) for part in self.parts(name))
         with self._reading(name):
+            if filters is None:
+                return pa.concat_tables(part.read(columns) for part in self.parts(name))
             return pa.concat_tables(
                 pq.read_table(source, columns=columns, filters=filters) for source in self._sources(name)
             )
 
     def rows_with(self, name: str, column: str, value: int | str) -> pa.Table:
-        """The rows of one item or user, reading only the row groups that can hold them."""
-        found = []
-        for part in self.parts(name):
-            position = [leaf.path for leaf in map(part.schema.column, range(len(part.schema)))].index(column)
-            ranges = [
-                part.metadata.row_group(i).column(position).statistics for i in range(part.num_row_groups)
-            ]
-            rows = part.read_row_groups([i for i, span in enumerate(ranges) if _may_hold(span, value)])
-            found.append(rows.filter(pc.equal(rows[column], to_scalar(value, rows[column].type))))
-        return pa.concat_tables(found)
+        """The rows of one item or user, reading only the row groups that can hold them.
 
-    def parts(self, name: str) -> Iterator[pq.ParquetFile]:
+        The files stay open, so on a local disk later calls work even after the run is pruned.
+        """
         with self._reading(name):
-            for source in self._sources(name):
-                yield pq.ParquetFile(source)
+            if (name, column) not in self._keyed:
+                self._keyed[name, column] = [_KeyedPart(part, column) for part in self.parts(name)]
+            parts = self._keyed[name, column]
+            return pa.concat_tables(
+                [rows for part in parts for rows in part.rows_with(value)] or [parts[0].empty]
+            )
+
+    def parts(self, name: str) -> list[pq.ParquetFile]:
+        with self._reading(name):
+            return [pq.ParquetFile(source) for source in self._sources(name)]
 
     def is_whole(self, name: str) -> bool:
         """Whether the table's files are all there, at the sizes that they were published with."""
@@ -86,14 +110,8 @@ class StoredRun:
         folder = self._folder_of(name)
         return (self.folder.open(f"{folder}/{file}") for file in self.manifest.tables[name].files)
 
-    @contextmanager
-    def _reading(self, name: str) -> Iterator[None]:
-        with explained(f"read the table {name} of", self.folder.uri):
-            yield
-
-
-def _may_hold(span: pq.Statistics | None, value: int | str) -> bool:
-    return span is None or not span.has_min_max or span.min <= value <= span.max
+    def _reading(self, name: str) -> AbstractContextManager[None]:
+        return explained(f"read the table {name} of", self.folder.uri)
 
 
 def manifest_files(folder: Folder) -> list[tuple[int, str]]:

@@ -1,0 +1,136 @@
+"""The `similar` command and its prompt."""
+
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from recsys_spark.cli import output
+from recsys_spark.errors import NotFoundError, SettingsError
+from recsys_spark.model.items import NO_FILTERS, Filters, Id, Row, display_title
+from recsys_spark.model.model import Model
+from recsys_spark.model.neighbors import TABLE_BY
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+
+@click.command()
+@click.argument("title", nargs=-1)
+@click.option("--id", "item_id", help="The item's id, in place of a title.")
+@click.option(
+    "--by", type=click.Choice(sorted(TABLE_BY)), help="Which table to use. [default: the last built]"
+)
+@output.filter_options
+@output.count_option
+@output.model_option
+@output.json_option
+def similar(
+    title: tuple[str, ...],
+    item_id: str | None,
+    by: str | None,
+    n: int,
+    model_uri: str,
+    as_json: bool,
+    **narrow: Any,
+) -> None:
+    """List the items most like TITLE. With no title, ask for one again and again."""
+    if title and item_id is not None:
+        raise SettingsError("Give a title or --id, not both.")
+    model, filters = Model.open(model_uri), Filters(**narrow)
+    model.neighbor_table(by)  # a missing table is worth knowing before the prompt
+    if model.simulated:
+        output.note(output.SIMULATED)
+    if title or item_id is not None:
+        item = choose(model, " ".join(title)) if item_id is None else model.item(item_id)
+        show_similar(model, item["item_id"], n, by, filters, as_json)
+        return
+    for typed in _prompt():
+        try:
+            show_similar(model, choose(model, typed)["item_id"], n, by, filters, as_json)
+        except NotFoundError as error:
+            output.note(str(error))
+
+
+def choose(model: Model, typed: str) -> Row:
+    """The item meant by a title or by `id:1`. Says which it took whenever there was room for doubt."""
+    if typed.lower().startswith("id:"):
+        return model.item(typed[3:].strip())
+    item, exact, others = model.resolve(typed)
+    if others or not exact:
+        output.note(f"Taking {typed!r} to mean {_named(item)}.")
+    if others:
+        output.note("It could also be:")
+        for other in others:
+            output.note(f"  {_named(other)}, {other['rating_count'] or 0:,} ratings")
+    return item
+
+
+def show_similar(
+    model: Model,
+    item_id: Id,
+    n: int,
+    by: str | None = None,
+    filters: Filters = NO_FILTERS,
+    as_json: bool = False,
+) -> None:
+    item, table = model.item(item_id), model.neighbor_table(by)
+    rows = model.similar_rows(item_id, n, by, filters)
+    source = [table.name, table.measure, "simulated ratings" if model.simulated else None]
+    heading = f"Like {_named(item)}, from {', '.join(filter(None, source))}"
+    if as_json:
+        output.note(heading)
+        output.print_json(rows)
+    elif rows:
+        output.print_table(heading, map(_shown, rows))
+    if len(rows) < n and (why := _why_short(model, item, by, len(rows))):
+        # With no rows, the reason is the whole answer.
+        output.note(why) if rows or as_json else click.echo(output.printable(why))
+
+
+def _why_short(model: Model, item: Row, by: str | None, shown: int) -> str | None:
+    table = model.neighbor_table(by)
+    stored = len(table.of(model.index.position(item["item_id"])).position)
+    if stored == 0:
+        cause = (
+            "it shares no term with another item"
+            if table.name == TABLE_BY["content"]
+            else f"it has {item['rating_count'] or 0:,} ratings, and too few raters in common with any other item"
+        )
+        return f"No neighbors for {_named(item)} in {table.name}: {cause}."
+    if shown < stored:
+        return (
+            f"Only {shown} of the {stored} stored neighbors pass the filters. For full lists, build with a "
+            "larger --top-k, or give the job its own --min-ratings or --min-mean."
+        )
+    return f"The model stores only {stored} for this item."
+
+
+def _shown(row: Row) -> Row:
+    closeness = "distance" if "distance" in row else "score"
+    return {
+        "#": row["rank"],
+        "title": display_title(row),
+        closeness: row[closeness],
+        "support": row["support"],
+        "id": str(row["item_id"]),
+    }
+
+
+def _named(item: Row) -> str:
+    return f"{display_title(item)} [id {item['item_id']}]"
+
+
+def _prompt() -> Iterator[str]:
+    """Lines until an empty one, or the end of the input. Piped lines get no prompt, and may be blank."""
+    if not sys.stdin.isatty():
+        yield from filter(None, map(str.strip, sys.stdin))
+        return
+    output.note("Type a title, or id:1. An empty line ends.")
+    try:
+        while typed := click.prompt("\nTitle", default="", show_default=False, err=True).strip():
+            yield typed
+    except click.Abort:
+        output.note("")
