@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -12,17 +12,16 @@ import pyarrow as pa
 from recsys_spark.data import companions, locate
 from recsys_spark.data.catalog_columns import Described, describe_items
 from recsys_spark.data.columns import find_column
-from recsys_spark.data.files import File
 from recsys_spark.data.items import items_table, read_ids
 from recsys_spark.data.spark_files import open_table
 from recsys_spark.data.whole_tables import collect_table, read_catalog_files
 from recsys_spark.errors import DataError
-from recsys_spark.settings.input import InputSettings
+from recsys_spark.settings.input import NONE, InputSettings
 
 if TYPE_CHECKING:
-    from pyspark.sql import SparkSession
+    from pyspark.sql import DataFrame, SparkSession
 
-__all__ = ["Catalog", "items_table", "read_catalog", "read_ids"]
+__all__ = ["Catalog", "frame_catalog", "items_table", "read_catalog", "read_ids"]
 
 
 @dataclass(frozen=True)
@@ -48,16 +47,15 @@ def read_catalog(spark: SparkSession, settings: InputSettings) -> Catalog | None
     """`--items`, or else the catalog that lies beside the ratings, if there is one."""
     given = settings.items or settings.data
     options = settings.model_dump(include={"title_column", "encoding"}, exclude_defaults=True)
-    if given is None or (given.startswith(locate.TABLE) and not settings.items):
+    if given is None or settings.items == NONE or (given.startswith(locate.TABLE) and not settings.items):
         return None
     if given.startswith(locate.TABLE):
         frame, state = open_table(spark, given)
-        items = describe_items(collect_table(frame, given), given, settings, is_file=False)
-        return _catalog(items, {}, locate.origin(given, options, state))
+        return _from_frame(frame, settings, locate.origin(given, options, state))
 
     located = locate.locate(spark, given, "--items" if settings.items else "--data")
     nearby = locate.beside(spark, located)
-    files = _catalog_files(located, nearby, is_named=settings.items is not None)
+    files = locate.catalog_files(located, nearby, is_named=settings.items is not None)
     if not files:
         return None
     name = files[0].path if len(files) == 1 else files[0].folder
@@ -72,15 +70,14 @@ def read_catalog(spark: SparkSession, settings: InputSettings) -> Catalog | None
     return _catalog(items, fields, locate.origin(located.name, options, state))
 
 
-def _catalog_files(located: locate.Located, nearby: Sequence[File], is_named: bool) -> list[File]:
-    if is_named and not located.is_folder:
-        return located.files
-    usual = [file for file in nearby if file.name == "u.item"] or locate.named(nearby, locate.CATALOG_STEMS)
-    if not is_named:
-        return usual if located.is_folder or usual != located.files else []
-    if files := usual or locate.data_files(located):
-        return files
-    raise DataError(f"--items {located.name} has no CSV or Parquet file.")
+def frame_catalog(frame: DataFrame) -> Catalog:
+    """A caller's own frame. Its ids keep their type."""
+    return _from_frame(frame, InputSettings.parse({}), locate.origin("the DataFrame", {}, None))
+
+
+def _from_frame(frame: DataFrame, settings: InputSettings, origin: dict[str, Any]) -> Catalog:
+    name = origin["data"]
+    return _catalog(describe_items(collect_table(frame, name), name, settings, is_file=False), {}, origin)
 
 
 def _catalog(items: Described, more: dict[str, Callable[[], pa.Array]], origin: dict[str, Any]) -> Catalog:

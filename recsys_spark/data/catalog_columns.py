@@ -1,6 +1,7 @@
 """A catalog's own columns to ids, titles, years, genres and fields, with one row for each item."""
 
 import logging
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -13,7 +14,7 @@ import pyarrow.compute as pc
 from recsys_spark.data.cells import integer_ids, is_text, one_array, text_ids, trimmed
 from recsys_spark.data.columns import USUAL_NAMES, find_column, usual_columns
 from recsys_spark.errors import DataError
-from recsys_spark.settings.input import NO_COLUMN, InputSettings
+from recsys_spark.settings.input import NONE, InputSettings
 
 log = logging.getLogger(__name__)
 
@@ -67,9 +68,7 @@ def describe_items(table: pa.Table, name: str, settings: InputSettings, is_file:
         if column != roles.get("id")
     }
     if "genres" in roles:
-        fields["genres"] = fields[roles["genres"]] = partial(
-            split_values, table[roles["genres"]], r"\s*[|,;]\s*"
-        )
+        fields["genres"] = fields[roles["genres"]] = partial(_genres, table[roles["genres"]])
     if "title" in roles:
         fields["title"] = fields[roles["title"]] = partial(_bare_titles, titles)
     return Described(
@@ -126,7 +125,7 @@ def _roles(names: list[str], name: str, settings: InputSettings) -> dict[str, st
     item = settings.item_column
     if item and not (item.isdecimal() and settings.data) and (found_id := find_column(names, item)):
         roles["id"] = found_id
-    if settings.title_column == NO_COLUMN:
+    if settings.title_column == NONE:
         roles.pop("title", None)
     elif settings.title_column:
         if found_title := find_column(names, settings.title_column):
@@ -155,6 +154,19 @@ def _first_rows(keys: pa.Array, name: str, key_name: str) -> np.ndarray:
     if repeats := len(keys) - keys.null_count - len(rows):
         log.warning("%s: left out %s rows that repeat an earlier row's %s", name, f"{repeats:,}", key_name)
     return rows
+
+
+def _genres(column: pa.ChunkedArray) -> pa.Array:
+    """`COMEDY` and `Comedy.` take the spelling that most items have."""
+    lists = split_values(column, r"\s*[|,;]\s*")
+    values = lists.flatten()
+    spellings = [spelling for spelling, _ in Counter(values.to_pylist()).most_common()]
+    keys = [normalize("NFKC", spelling).casefold().rstrip(".") for spelling in spellings]
+    usual = dict(zip(reversed(keys), reversed(spellings), strict=True))
+    respelled = pa.array([usual[key] for key in keys], pa.string())
+    return pa.ListArray.from_arrays(
+        lists.offsets, respelled.take(pc.index_in(values, pa.array(spellings, pa.string())))
+    )
 
 
 def _bare_titles(titles: pa.Array) -> pa.Array:

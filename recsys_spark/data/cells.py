@@ -35,6 +35,14 @@ def trimmed(column: pa.Array, missing: Iterable[str] = NO_TEXT) -> pa.Array:
     return pc.if_else(pc.is_in(text, pa.array(missing, pa.string())), None, text)
 
 
+def try_cast(column: pa.Array, kind: pa.DataType) -> pa.Array | None:
+    try:
+        column[:100].cast(kind)  # each cell that fails is slow, so a few go first
+        return column.cast(kind)
+    except pa.ArrowInvalid:
+        return None
+
+
 def looks_like_integers(cells: Iterable[str]) -> bool:
     return all(cell in NO_INTEGER or re.match(PLAIN_INTEGER, cell) for cell in cells)
 
@@ -46,12 +54,8 @@ def integer_ids(column: pa.Array) -> pa.Array | None:
             column = pc.if_else(pc.is_nan(column), None, column)
         if not is_text(column.type):
             return column.cast(pa.int64())
-        if not _starts_with_nonzero_digit(column):
-            return _spelled_integers(column)
-        try:
-            return column.cast(pa.int64())
-        except pa.ArrowInvalid:
-            return _spelled_integers(column)
+        integers = try_cast(column, pa.int64()) if _starts_with_nonzero_digit(column) else None
+        return _spelled_integers(column) if integers is None else integers
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         return None
 
@@ -70,11 +74,8 @@ def numbers(column: pa.Array, decimal: str | None = None) -> pa.Array:
         column = column.cast(pa.string())
     if not is_text(column.type):
         return column.cast(pa.float64(), safe=False)
-    if decimal != "comma":
-        try:
-            return column.cast(pa.float64())
-        except pa.ArrowInvalid:
-            pass
+    if decimal != "comma" and (plain := try_cast(column, pa.float64())) is not None:
+        return plain
     # Ratings take few distinct values, so each spelling is read just once.
     coded = column.dictionary_encode()
     values = [parse_number(text, decimal) for text in coded.dictionary.to_pylist()]

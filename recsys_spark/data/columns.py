@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from recsys_spark.data.spelling import MISSING, is_number, name_key, parse_number
 from recsys_spark.errors import DataError
-from recsys_spark.settings.input import NO_COLUMN, InputSettings
+from recsys_spark.settings.input import NONE, InputSettings
 
 Head = Mapping[str, Sequence[str]]  # each column's first cells, as text
 
@@ -57,7 +57,7 @@ def chosen_columns(settings: InputSettings) -> dict[str, str]:
 def known_names(settings: InputSettings) -> set[str]:
     """The keys of the names by which a header is recognized."""
     usual = {key for tiers in USUAL_NAMES.values() for tier in tiers for key in tier.split()}
-    chosen = {name for name in chosen_columns(settings).values() if not name.isdigit() and name != NO_COLUMN}
+    chosen = {name for name in chosen_columns(settings).values() if not name.isdigit() and name != NONE}
     return usual | set(map(name_key, chosen))
 
 
@@ -87,7 +87,7 @@ def assign_roles(head: Head, has_header: bool, settings: InputSettings, file: st
     for role, wanted in chosen.items():
         if found := find_column(names, wanted):
             roles[role] = found
-        elif wanted != NO_COLUMN and role != "title":  # the title may be the catalog's
+        elif wanted != NONE and role != "title":  # the title may be the catalog's
             raise DataError(f"--{role}-column {wanted}: {file} has no such column. {listing}")
     if not has_header and settings.items:
         roles.pop("title", None)  # a position in the catalog
@@ -99,7 +99,7 @@ def assign_roles(head: Head, has_header: bool, settings: InputSettings, file: st
     else:
         roles |= _by_position(head, free, unassigned, file)
     if "item" not in roles and "title" in roles:
-        roles["item"] = roles.pop("title")
+        roles["item"] = roles["title"]
     if missing := [role for role in REQUIRED if role not in roles]:
         options = " and ".join(f"--{role}-column" for role in missing)
         raise DataError(f"{file} has no {' or '.join(missing)} column. {listing} Choose with {options}.")

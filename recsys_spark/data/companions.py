@@ -14,7 +14,7 @@ from recsys_spark.data import locate
 from recsys_spark.data.catalog_columns import as_lists, imdb_digits, tidy
 from recsys_spark.data.cells import numbers, one_array, text_ids
 from recsys_spark.data.columns import find_column
-from recsys_spark.data.files import File, content, read_chunks
+from recsys_spark.data.files import File, whole_text
 from recsys_spark.data.whole_tables import read_tables
 from recsys_spark.errors import DataError
 
@@ -45,8 +45,7 @@ def read(
     """That table's `COLUMNS`, a block of rows at a time."""
     for file in found[stem]:
         if file.name == "tags.dat":
-            text = b"".join(read_chunks(content(spark, file), file, encoding, 2**24)).decode(errors="replace")
-            pairs = _TAG_LINE.findall(text)
+            pairs = _TAG_LINE.findall(whole_text(spark, file, encoding))
             yield [pa.array([pair[i] for pair in pairs], pa.string()) for i in range(2)]
             continue
         for table in read_tables(spark, file, COLUMNS[stem], encoding):

@@ -120,7 +120,7 @@ def _whole_rows(chunks: Iterable[bytes], layout: Layout) -> Iterator[bytes]:
             yield text[:end]
             pending, size = [text[end:]], len(text) - end
     if size:
-        yield b"".join([*pending, b"\n"]) if not pending[-1].endswith(b"\n") else b"".join(pending)
+        yield b"".join(pending if pending[-1].endswith(b"\n") else [*pending, b"\n"])
 
 
 def _plain(text: bytes, layout: Layout) -> bytes:

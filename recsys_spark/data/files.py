@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import glob
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
@@ -84,15 +84,11 @@ def _walk(path: Path, recursive: bool) -> Iterator[Path]:
             yield from _walk(child, recursive)
 
 
-def open_text(source: str | pa.Buffer, file: File, encoding: str | None) -> pa.NativeFile:
-    """The file's text as a stream of UTF-8."""
-    stream = pa.input_stream(source, compression=file.compression)
-    return pa.transcoding_input_stream(stream, encoding or "utf-8", "utf-8")
-
-
 def read_chunks(source: str | pa.Buffer, file: File, encoding: str | None, size: int) -> Iterator[bytes]:
+    """The file's text, as UTF-8. `source` is its path or its content."""
     try:
-        with open_text(source, file, encoding) as stream:
+        raw = pa.input_stream(source, compression=file.compression)
+        with pa.transcoding_input_stream(raw, encoding or "utf-8", "utf-8") as stream:
             while chunk := stream.read(size):
                 yield chunk
     except UnicodeError as error:
@@ -112,13 +108,16 @@ def literal(paths: Iterable[str]) -> list[str]:
     return [re.sub(r"([\[\]{}*?\\])", r"\\\1", path) for path in paths]
 
 
-def content(spark: SparkSession | None, file: File) -> pa.Buffer:
-    """All of a small file's bytes."""
+def source_of(spark: SparkSession | None, file: File) -> str | pa.Buffer:
+    """What Arrow can open: the path of a file on this machine, or else the content, which Spark fetches."""
     if file.spark_key is None or spark is None:
-        return pa.py_buffer(next(read_chunks(file.path, File("", 0, 0), None, file.size + 1), b""))
+        return file.path
     rows = spark.read.format("binaryFile").load(literal([file.path])).select("content").collect()
-    return pa.py_buffer(bytes(rows[0][0]) if rows else b"")
+    return pa.py_buffer(bytes(rows[0][0]))
 
 
-def total_size(files: Sequence[File]) -> int:
-    return sum(file.size for file in files)
+def whole_text(spark: SparkSession | None, file: File, encoding: str | None = None) -> str:
+    try:
+        return b"".join(read_chunks(source_of(spark, file), file, encoding, 2**24)).decode()
+    except UnicodeDecodeError:
+        raise DataError(f"{file.path} is not UTF-8 text. Save it again as UTF-8.") from None

@@ -13,7 +13,7 @@ from recsys_spark.data import locate
 from recsys_spark.data.catalog_columns import CATALOG_NAMES, split_values, tidy
 from recsys_spark.data.cells import one_array, text_ids
 from recsys_spark.data.columns import usual_columns
-from recsys_spark.data.files import content, local_files, local_path, read_chunks
+from recsys_spark.data.files import local_files, local_path, whole_text
 from recsys_spark.data.layout import HEAD_ROWS, find_layout, split_rows, text_lines
 from recsys_spark.data.whole_tables import read_tables
 from recsys_spark.errors import DataError
@@ -97,8 +97,7 @@ def read_ids(spark: SparkSession, path: str) -> list[str]:
             column = usual_columns(table.column_names, _ID_NAMES) or table.column_names
             ids += text_ids(one_array(table[column[0]])).drop_null().to_pylist()
         else:
-            text = b"".join(read_chunks(content(spark, file), file, None, 2**24)).decode(errors="replace")
-            ids += _listed_ids(text_lines(text, file.path), file.path)
+            ids += _listed_ids(text_lines(whole_text(spark, file), file.path), file.path)
     return ids
 
 

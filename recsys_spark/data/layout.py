@@ -1,7 +1,6 @@
 """The shape of a delimited file, found from its first lines: separator, header and what precedes it."""
 
 import csv
-import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -70,7 +69,7 @@ def text_lines(text: str, file: str) -> list[str]:
         raise DataError(f"{file} is a workbook or an archive, not text. Save its table as CSV.")
     if text.count("\0") * 4 > len(text):
         raise DataError(f"{file} is not UTF-8 text. If it was saved as Unicode text, pass --encoding utf-16.")
-    return [line + "\n" for line in re.findall(r"[^\r\n]+", text.removeprefix("\ufeff"))]
+    return [line + "\n" for line in text.removeprefix("\ufeff").replace("\r", "\n").split("\n") if line]
 
 
 def split_rows(lines: list[str], separator: str) -> Iterator[tuple[int, Row]]:
@@ -101,13 +100,17 @@ def _best_separator(lines: list[str], known: Collection[str]) -> str:
         names = max(_count_known(row, known) for row in rows if len(row) > 1)
         return names, max(widths.values()) / len(rows)
 
-    best = max(SEPARATORS, key=merit)
+    top = "".join(lines[:HEAD_ROWS])
+    present = [separator for separator in SEPARATORS if separator in top]
+    if len(present) == 1 and " " not in top:
+        return present[0]
+    best = max(present or [","], key=merit)
     # Spaces come last of all, because any sentence or date has some.
     return best if any(merit(best)) or merit(" ")[1] < 0.9 else " "
 
 
 def _count_known(row: Row, known: Collection[str]) -> int:
-    return len({key for key in map(name_key, row) if key in known})
+    return len({name_key(cell) for cell in row if not cell[:1].isdigit()}.intersection(known))
 
 
 def _find_start(rows: list[Row], known: Collection[str], header: str) -> tuple[int, bool]:

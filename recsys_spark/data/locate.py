@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import io
 import json
 import logging
 import re
@@ -13,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from recsys_spark.data import movielens, spark_files
-from recsys_spark.data.files import File, content, has_scheme, local_files, local_path
+from recsys_spark.data.files import File, has_scheme, local_files, local_path, source_of
 from recsys_spark.errors import DataError
 from recsys_spark.runtime.platform import is_local
 
@@ -26,6 +25,7 @@ SAMPLE = "sample"
 TABLE = "table:"
 CATALOG_STEMS = ("movies", "items", "products", "catalog")
 COMPANION_STEMS = ("links", "tags", "genome-scores", "genome-tags")
+_OTHER_FORMATS = (".xlsx", ".xls", ".jsonl", ".zip", ".xz")
 _NOT_RATINGS = re.compile(r"(users|checksums|readme.*|licen[cs]e.*)")
 _MODEL_FOLDER = re.compile(r"/runs/\d{8}_\d{6}_")  # where a model keeps its tables
 
@@ -66,9 +66,8 @@ def locate(spark: SparkSession | None, given: str, option: str) -> Located:
 
 
 def _unpacked(spark: SparkSession | None, name: str, archive: File, is_shared: bool) -> Located:
-    source = Path(archive.path) if archive.spark_key is None else io.BytesIO(content(spark, archive))
     version = digest([archive.path, archive.size, archive.modified])
-    folder = movielens.unpack(source, archive.path, version)
+    folder = movielens.unpack(lambda: source_of(spark, archive), archive.path, version)
     return Located(name, local_files(folder), True, is_shared)
 
 
@@ -84,13 +83,16 @@ def rating_files(located: Located) -> list[File]:
     if not located.is_folder:
         return located.files
     files = data_files(located)
-    for file in located.files:
-        if file.name.endswith((".xlsx", ".xls", ".jsonl", ".zip", ".xz")):
-            log.warning("Passing over %s, which is neither CSV nor Parquet", file.path)
     if whole_set := [file for file in files if file.name == "u.data"]:  # the rest are splits of it
         return whole_set
     others = (*CATALOG_STEMS, *COMPANION_STEMS)
     files = [file for file in files if not _called(file, others) and not _NOT_RATINGS.fullmatch(file.stem)]
+    unread = [file for file in located.files if file.name.endswith(_OTHER_FORMATS)]
+    if tables := [file for file in files if not file.name.endswith(".txt")]:  # among those, text is a note
+        unread += [file for file in files if file.name.endswith(".txt")]
+        files = tables
+    for file in unread:
+        log.warning("Passing over %s, which is neither CSV nor Parquet", file.path)
     if not files:
         raise DataError(f"{located.name} has no CSV or Parquet file of ratings.")
     # ratings.csv beside ratings.parquet is one table, saved twice.
@@ -100,6 +102,18 @@ def rating_files(located: Located) -> list[File]:
         if kept is not file:
             log.info("Passing over %s, as a copy of %s", file.path, kept.path)
     return list(first.values())
+
+
+def catalog_files(located: Located, nearby: Sequence[File], is_named: bool) -> list[File]:
+    """`located` is the catalog itself if `is_named`, and otherwise the ratings, which may have none."""
+    if is_named and not located.is_folder:
+        return located.files
+    usual = [file for file in nearby if file.name == "u.item"] or named(nearby, CATALOG_STEMS)
+    if not is_named:
+        return usual if located.is_folder or usual != located.files else []
+    if files := usual or data_files(located):
+        return files
+    raise DataError(f"--items {located.name} has no CSV or Parquet file.")
 
 
 def data_files(located: Located) -> list[File]:

@@ -5,10 +5,11 @@ import re
 import tempfile
 import zipfile
 import zlib
+from collections.abc import Callable
 from pathlib import Path
-from typing import BinaryIO
 
 import platformdirs
+import pyarrow as pa
 
 from recsys_spark.data.layout import Layout
 from recsys_spark.errors import DataError
@@ -67,7 +68,7 @@ def download(name: str) -> Path:
     return path
 
 
-def unpack(archive: Path | BinaryIO, name: str, version: str) -> Path:
+def unpack(fetch: Callable[[], str | pa.Buffer], name: str, version: str) -> Path:
     """The folder in the cache that holds the zip's files. Tasks cannot share out a zip, as they do files."""
     folder = cache_folder() / f"{Path(name).stem}-{version}"
     if folder.exists():
@@ -75,10 +76,13 @@ def unpack(archive: Path | BinaryIO, name: str, version: str) -> Path:
     log.info("Unpacking %s into %s", name, folder)
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
-        with zipfile.ZipFile(archive) as opened, tempfile.TemporaryDirectory(dir=folder.parent) as partial:
+        with (
+            zipfile.ZipFile(pa.input_stream(fetch())) as opened,
+            tempfile.TemporaryDirectory(dir=folder.parent) as partial,
+        ):
             opened.extractall(Path(partial, "files"))
             if not folder.exists():  # another job may have finished first
                 Path(partial, "files").rename(folder)
-    except (zipfile.BadZipFile, zlib.error, RuntimeError, OSError) as error:
+    except (zipfile.BadZipFile, zlib.error, RuntimeError, OSError, ValueError) as error:
         raise DataError(f"Cannot unpack {name}: {error}. Unpack it yourself, and pass the folder.") from None
     return folder

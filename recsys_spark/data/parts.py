@@ -90,7 +90,10 @@ def head_of(rows: Sequence[dict[str, object]], names: Sequence[str]) -> Head:
 
 
 def text_id_roles(head: Head, reading: Reading) -> frozenset[str]:
-    return frozenset(role for role in REQUIRED if not looks_like_integers(head[reading.columns[role]]))
+    names = {role: reading.columns[role] for role in REQUIRED}
+    return frozenset(
+        role for role, name in names.items() if not looks_like_integers(set(head[name]) - {name})
+    )
 
 
 def numeric_columns(head: Head) -> frozenset[str]:
@@ -152,7 +155,7 @@ def _parquet_part(file: File, settings: InputSettings) -> Part:
         first = next(opened.iter_batches(HEAD_ROWS, columns=plain, use_threads=False), None)
     folders = (unquote(folder).partition("=") for folder in file.folder.split("/") if "=" in folder)
     partition = {name: value for name, _, value in folders if name not in schema.names}
-    head = (
+    head: Head = (
         {name: [] for name in schema.names}
         | dict(head_of(first.to_pylist() if first else [], plain))
         | {name: [value] for name, value in partition.items()}

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from recsys_spark.data import locate, routes, where
+from recsys_spark.data.catalog import read_catalog
 from recsys_spark.data.columns import REQUIRED
 from recsys_spark.data.files import File, literal
 from recsys_spark.data.findings import Scan, conclude, revise
@@ -23,7 +24,7 @@ from recsys_spark.data.spark_files import explained, open_table
 from recsys_spark.data.validate import Guesses, Reading, Validator
 from recsys_spark.errors import DataError, SettingsError
 from recsys_spark.runtime.workspace import TO_DRIVER, Batches, Workspace, Yielded
-from recsys_spark.settings.input import InputSettings
+from recsys_spark.settings.input import NONE, InputSettings
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -93,8 +94,12 @@ def open_ratings(spark: SparkSession, settings: InputSettings) -> RatingSource:
             source = _from_frame(_parquet_frame(spark, files, located), settings, origin, is_file=True)
         else:
             source = _from_parts(describe_files(spark, files, settings), located, settings, origin)
+    reading = source.readings[0]
     if not source.origin["simulated"]:
-        log.info("Reading %s: %s", source.origin["data"], _roles_in_words(source.readings[0]))
+        log.info("Reading %s: %s", source.origin["data"], _roles_in_words(reading))
+    is_titled = settings.title_column in (None, NONE) or "title" in reading.columns
+    if not is_titled and read_catalog(spark, settings) is None:
+        raise DataError(f"--title-column {settings.title_column}: {reading.name} has no such column.")
     return source
 
 

@@ -71,8 +71,7 @@ def lines(spark: SparkSession, files: Sequence[File], splittable: bool = True) -
         frame, line = spark.read.text(paths), "CAST(value AS binary)"
     else:
         # Only the multi-line CSV reader streams a file in one task. Latin-1 carries any byte unchanged.
-        options = {"multiLine": True, "sep": "\x01", "quote": "", "encoding": "ISO-8859-1"}
-        frame = spark.read.options(**options).csv(paths, schema="value string")
+        frame = spark.read.csv(paths, "value string", "\x01", "ISO-8859-1", quote="", multiLine=True)
         line = "encode(coalesce(value, ''), 'ISO-8859-1')"
     return frame.selectExpr(FILE_KEY, "_metadata.file_block_start AS split", f"concat({line}, X'0A') AS line")
 

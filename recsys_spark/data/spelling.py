@@ -27,6 +27,8 @@ def name_key(name: str) -> str:
 
 def parse_number(text: str, decimal: str | None = None) -> float | None:
     """None if `text` is no number, or is like 1,234 while the decimal mark is unknown."""
+    if text.isascii() and text.isdigit():
+        return float(text)
     text = unicodedata.normalize("NFKC", text).strip().replace("−", "-")
     for mark, grouped in _GROUPED.items():
         if not grouped.fullmatch(text):

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from recsys_spark.data.cells import is_text, numbers, trimmed
+from recsys_spark.data.cells import is_text, numbers, trimmed, try_cast
 from recsys_spark.data.spelling import MISSING, name_key, parse_number
 
 DAY = 86_400_000
@@ -28,7 +28,7 @@ _WRITTEN_DATE = (
 
 def usual_time_format(name: str, cells: Sequence[str]) -> str | None:
     """The format of numbers that are dates rather than epoch times, going by a column's first cells."""
-    values = [value for cell in cells if (value := parse_number(cell)) is not None]
+    values = [value for cell in cells[:20] if (value := parse_number(cell)) is not None]
     if not values:
         return None
     for pattern, scale in (("%Y%m%d", 1), ("%Y%m%d%H%M%S", 10**6)):
@@ -59,27 +59,34 @@ class TimeReader:
             return _from_timestamps(pc.strptime(text, time_format, "ms", error_is_null=True))
         if not is_text(column.type):
             return _from_numbers(column, time_format)
-        # A cast that fails is slow, so each is tried on the first cell before the rest.
-        for kind in (pa.int64(), pa.float64(), pa.timestamp("us"), pa.timestamp("us", "UTC")):
-            try:
-                column[:1].cast(kind)
-                return self.milliseconds(column.cast(kind), time_format)
-            except pa.ArrowInvalid:
-                continue
-        return self._from_spellings(column, time_format)
+        if (typed := _plainly_typed(column)) is not None:
+            return self.milliseconds(typed, time_format)
+        text = trimmed(column, MISSING)
+        if (typed := _plainly_typed(text)) is not None:
+            return self.milliseconds(typed, time_format)
+        times = self._from_day_and_clock(text, time_format)
+        return self._from_spellings(text, time_format) if times is None else times
+
+    def _from_day_and_clock(self, text: pa.Array, time_format: str | None) -> pa.Array | None:
+        """A shortcut: times seldom repeat, but days do, and Arrow reads a clock quickly."""
+        halves = pc.split_pattern(pc.replace_substring(text, "T", " "), " ", max_splits=1, reverse=True)
+        if pc.min(pc.list_value_length(halves)).as_py() != 2:
+            return None
+        clocks = pc.list_element(halves, 1)
+        if not pc.all(pc.match_substring(clocks, ":")).as_py():
+            return None
+        on_first_day = pc.binary_join_element_wise("1970-01-01", clocks, " ")
+        typed = try_cast(on_first_day, pa.timestamp("ms"))
+        since_midnight = self._from_spellings(on_first_day, None) if typed is None else typed.cast(pa.int64())
+        times = pc.add(self._from_spellings(pc.list_element(halves, 0), time_format), since_midnight)
+        return times if times.null_count == text.null_count else None
 
     def _from_spellings(self, column: pa.Array, time_format: str | None) -> pa.Array:
         coded = column.dictionary_encode()
-        text = pc.utf8_lower(trimmed(coded.dictionary, MISSING))
-        is_digits = pc.utf8_is_decimal(text)
-        is_number = pc.and_not(pc.match_substring_regex(text, r"^[-+]?\d[\d.,\pZ]*(e[-+]?\d+)?$"), is_digits)
-        readings = (
-            _from_numbers(numbers(pc.if_else(is_digits, text, None)), time_format),
-            self._from_written(pc.if_else(is_digits, None, text), time_format),
-        )
-        times = pc.coalesce(*readings)
-        spelled = pc.if_else(pc.and_(is_number, pc.is_null(times)), text, None)
-        return pc.coalesce(times, _from_numbers(numbers(spelled), time_format)).take(coded.indices)
+        text = pc.utf8_lower(coded.dictionary)
+        dates = self._from_written(text, time_format)
+        undated = pc.if_else(dates.is_null(), text, None)
+        return pc.coalesce(dates, _from_numbers(numbers(undated), time_format)).take(coded.indices)
 
     def _from_written(self, text: pa.Array, time_format: str | None) -> pa.Array:
         found = pc.extract_regex(text, _WRITTEN_DATE)
@@ -121,6 +128,12 @@ class TimeReader:
         year = np.where(year_first, a, c)
         year = year + np.select([year < 69, year < 100], [2000, 1900])
         return year, np.where(year_first | day_first, b, a), np.select([year_first, day_first], [c, a], b)
+
+
+def _plainly_typed(text: pa.Array) -> pa.Array | None:
+    """The column cast, if it holds only plain numbers or only ISO dates."""
+    kinds = pa.int64(), pa.float64(), pa.timestamp("us"), pa.timestamp("us", "UTC")
+    return next((typed for kind in kinds if (typed := try_cast(text, kind)) is not None), None)
 
 
 def _from_timestamps(column: pa.Array) -> pa.Array:

@@ -16,6 +16,7 @@ from recsys_spark.errors import DataError
 
 NO_TIME = np.iinfo(np.int64).min
 PASSES = "passes"  # the column that holds the value of --where, if there is one
+CLEAN_NAMES = {"user": "user_id", "item": "item_id", "rating": "rating", "time": "timestamp"}
 TABLE_ROWS = 2_000_000
 RAGGED = "the row has more or fewer cells than the file has columns"
 
@@ -123,8 +124,9 @@ class Validator:
             ) from None
         if "title" in rows.columns:
             self.tally.titles = count_titles(self.tally.titles, rows.columns["item"], rows.columns["title"])
-        names = {"user": "user_id", "item": "item_id", "rating": "rating", "time": "timestamp"}
-        return pa.table({name: rows.columns[role] for role, name in names.items() if role in rows.columns})
+        return pa.table(
+            {name: rows.columns[role] for role, name in CLEAN_NAMES.items() if role in rows.columns}
+        )
 
     def _read_ids(self, rows: "_Rows", reading: Reading) -> bool:
         ids = {role: self._ids(rows, role) for role in ("user", "item")}
@@ -221,7 +223,7 @@ def _why_no_rating(text: str) -> str:
     if not text:
         return "the rating is empty"
     if "," in text and is_number(text):
-        return f"the rating {text!r} has a decimal or a thousands comma (pass --decimal comma or --decimal point)"
+        return f"the rating {text!r} reads two ways (pass --decimal comma or --decimal point)"
     return f"the rating {text!r} is not a finite number"
 
 

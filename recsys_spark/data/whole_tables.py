@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from recsys_spark.data.catalog_columns import CATALOG_NAMES
 from recsys_spark.data.cells import trimmed
 from recsys_spark.data.delimited import BLOCK_BYTES, SHOWN_CHARACTERS, blocks
-from recsys_spark.data.files import HEAD_BYTES, File, content, head_text, read_chunks
+from recsys_spark.data.files import HEAD_BYTES, File, head_text, read_chunks, source_of
 from recsys_spark.data.layout import Layout, find_layout
 from recsys_spark.data.movielens import GENRE_FLAGS, U_ITEM
 from recsys_spark.data.parts import parquet_errors
@@ -63,7 +63,7 @@ def read_tables(
     separator: str | None = None,
 ) -> Iterator[pa.Table]:
     """A file's rows in consecutive tables. A text file's cells are text."""
-    source = file.path if file.spark_key is None else content(spark, file)
+    source = source_of(spark, file)
     if file.is_parquet:
         from pyarrow.parquet import ParquetFile
 

@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeInt, field_validator
 
 from recsys_spark.settings.base import Settings
 
-NO_COLUMN = "none"
+NONE = "none"
 TIME_FORMATS = ("day-first", "month-first", "seconds", "milliseconds", "spreadsheet")
 
 
@@ -17,7 +17,7 @@ class InputSettings(Settings):
         description="The ratings: a file, folder, zip or URI, table:NAME, a MovieLens name such as ml-25m, "
         "or sample. Left out: what the model was built from.",
     )
-    items: str | None = Field(None, description="The catalog, when it is not beside the ratings.")
+    items: str | None = Field(None, description="The catalog, when it is not beside the ratings; or none.")
     user_column: str | None = Field(None, description="The users' column: a name, or a position from 1.")
     item_column: str | None = Field(None, description="The items' column: a name, or a position from 1.")
     rating_column: str | None = Field(None, description="The ratings' column, or none to count each pair 1.")

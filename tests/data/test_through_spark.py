@@ -1,0 +1,119 @@
+"""Whichever way the rows come, the same rules read them."""
+
+import gzip
+from contextlib import contextmanager
+from datetime import UTC, datetime
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from recsys_spark.data.catalog import read_catalog, read_ids
+from recsys_spark.data.ratings import frame_source
+from recsys_spark.errors import DataError
+from recsys_spark.settings.input import InputSettings
+
+SHOP = """Invoice;StockCode;Quantity;Unit Price;InvoiceDate
+1;A;1;0,5;13/01/1970
+1;B;2;0;13/01/1970
+C2;A;1;2,5;13/01/1970
+3;A;-1;2,5;13/01/1970
+4;A;n/a;2,5;13/01/1970
+5;A;1;2,5;02/01/1970
+6;A
+"""
+
+
+@contextmanager
+def configured(spark, key, value):
+    before = spark.conf.get(key)
+    spark.conf.set(key, value)
+    try:
+        yield
+    finally:
+        spark.conf.set(key, before)
+
+
+@pytest.mark.parametrize("ansi", ["true", "false"])
+def test_where_compares_text_as_numbers_and_dates(spark, read_on_spark, write, ansi):
+    where = "quantity > 0 AND 0 < `Unit Price` AND Invoice NOT LIKE 'C%' AND InvoiceDate >= '1970-01-10'"
+    with configured(spark, "spark.sql.ansi.enabled", ansi):
+        scan = read_on_spark(write(SHOP), user_column="Invoice", where=where, max_bad_rows=1)
+    assert scan.rows == [("1", "A", 12 * 86_400_000)]
+    assert scan.dropped == {"left out by --where": 5, "malformed": 1}
+
+
+@pytest.mark.parametrize("where", ["Amount > 0", "Quantity >", "StockCode"])
+def test_a_bad_condition_lists_the_columns(read_on_spark, write, where):
+    with pytest.raises(DataError, match=r"--where .* Invoice, StockCode"):
+        read_on_spark(write(SHOP), user_column="Invoice", where=where)
+
+
+@pytest.mark.parametrize("on_cluster", [False, True])
+def test_where_on_partitioned_parquet(request, read_on_spark, tmp_path, on_cluster):
+    if on_cluster:
+        request.getfixturevalue("as_cluster")
+    rows = {
+        "user": [1, 2, 3, 2**60],
+        "item": ["A"] * 4,
+        "paid": [True, False, True, True],
+        "day": [1, 2, 2, 10],
+    }
+    pq.write_to_dataset(pa.table(rows), tmp_path, partition_cols=["day"])
+    assert read_on_spark(tmp_path, where="day > 1 AND paid").rows == [(3, "A"), (2**60, "A")]
+
+
+def test_text_through_spark_reads_as_it_does_directly(spark, read_on_spark, write, request):
+    reviews = "".join(f'{i},7,3.5,"Zoë\n\n{"x" * 50}\n9,9,9,"\n' for i in range(200))
+    folder = write(
+        ("Reviews\n\nuser,item,rating,note\n" + reviews).encode("cp1252"), "in [2024]/1.csv"
+    ).parent
+    write(gzip.compress(b"rating;item;user\r\n4,5;007;1\r\n1;2;\r\n"), "in [2024]/2.csv.gz")
+    write("movieId,title\n7,Up (2009)\n", "in [2024]/movies.csv")
+    direct = read_on_spark(folder, encoding="cp1252")
+
+    request.getfixturevalue("as_cluster")
+    with configured(spark, "spark.sql.files.maxPartitionBytes", "9000"):
+        scan = read_on_spark(folder, encoding="cp1252")
+    assert (scan.rows, scan.dropped) == (direct.rows, {"no user": 1})
+    assert len(scan.rows) == 201
+    catalog = read_catalog(spark, InputSettings.parse({"data": str(folder / "2.csv.gz")}))
+    assert catalog.table["year"].to_pylist() == [2009]
+
+
+def test_the_sample_is_sent_to_a_cluster(read_on_spark, request):
+    direct = read_on_spark("sample")
+    request.getfixturevalue("as_cluster")
+    assert read_on_spark("sample").rows == direct.rows
+
+
+def test_a_frame_keeps_its_types_and_is_validated(spark, scan_on_spark):
+    schema = "user_id int, item_id string, rating float, timestamp timestamp"
+    time = datetime.fromtimestamp(5, UTC)
+    scan = scan_on_spark(
+        frame_source(spark.createDataFrame([(1, "7", 3.3, time), (None, "8", 1.0, None)], schema))
+    )
+    assert (scan.rows, scan.dropped) == ([(1, "7", 3.3, 5000)], {"no user": 1})
+    with pytest.raises(DataError, match="user_id=1, item_id=7, rating=nan"):
+        scan_on_spark(frame_source(spark.createDataFrame([(1, "7", float("nan"), time)], schema)))
+
+
+def test_tables(spark, read_on_spark):
+    events = "SELECT * FROM VALUES (1, 'A', '0.5'), (2, 'B', 'free') AS t(customer_id, sku, price)"
+    spark.sql(events).createOrReplaceTempView("events")
+    spark.sql("SELECT 'A' AS sku, 'Mug' AS name, array('Home') AS category").createOrReplaceTempView("stock")
+    assert read_on_spark("table:events", where="price > 0").rows == [(1, "A")]
+    catalog = read_catalog(spark, InputSettings.parse({"items": "table:stock"}))
+    assert catalog.table.to_pylist() == [{"item_id": "A", "title": "Mug", "year": None, "genres": ["Home"]}]
+    with pytest.raises(DataError, match="table:absent"):
+        read_on_spark("table:absent")
+
+
+def test_a_filesystem_that_only_spark_opens(spark, read_on_spark, write, tmp_path):
+    write("user,item\n1,2\n", "in/ratings.csv")
+    write("2\n", "blocked.txt")
+    spark.conf.set("fs.viewfs.mounttable.inputs.link./mount", tmp_path.as_uri())
+    assert read_on_spark("viewfs://inputs/mount/in", where="item > 1").rows == [(1, 2)]
+    assert read_ids(spark, "viewfs://inputs/mount/blocked.txt") == ["2"]
+    with pytest.raises(DataError, match="no such file"):
+        read_on_spark("viewfs://inputs/mount/absent")
