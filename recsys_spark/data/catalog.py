@@ -40,7 +40,12 @@ class Catalog:
         found = None if name.isdecimal() and name not in self._fields else find_column(self.field_names, name)
         if found is None:
             raise DataError(f"{self.origin['data']} has no field {name!r}. It has {', '.join(self._fields)}.")
-        return self._fields[found]()
+        try:
+            return self._fields[found]()
+        except pa.ArrowException:
+            raise DataError(
+                f"The field {found!r} of {self.origin['data']} is neither text nor a list."
+            ) from None
 
 
 def read_catalog(spark: SparkSession, settings: InputSettings) -> Catalog | None:

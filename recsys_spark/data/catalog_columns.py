@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from recsys_spark.data.cells import integer_ids, is_text, one_array, text_ids, trimmed
+from recsys_spark.data.cells import count_true, integer_ids, is_text, one_array, text_ids, trimmed
 from recsys_spark.data.columns import USUAL_NAMES, find_column, usual_columns
 from recsys_spark.errors import DataError
 from recsys_spark.settings.input import NONE, InputSettings
@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 _ID_NAMES, _THING_NAMES = USUAL_NAMES["item"][:3], USUAL_NAMES["item"][3:]
 CATALOG_NAMES = {
-    "id": (*_ID_NAMES, "id", "tconst const"),
+    "id": (*_ID_NAMES, "id", "tconst const", "item product"),
     "title": (*USUAL_NAMES["title"][:-1], "name", *_THING_NAMES, USUAL_NAMES["title"][-1]),
     "year": ("year titleyear releaseyear startyear yearofpublication", "releasedate released"),
     "genres": ("genres", "genre", "categories category"),
@@ -86,7 +86,7 @@ def tidy(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     """Text in one Unicode form, with single plain spaces, and null where there is none."""
     text = one_array(column).cast(pa.string())
     is_odd = pc.match_substring_regex(text, r"[^!-~ ]|  ").fill_null(False)
-    if is_odd.true_count:
+    if count_true(is_odd):
         plain = [
             " ".join(normalize("NFC", cell).replace("\0", " ").split())
             for cell in text.filter(is_odd).to_pylist()
@@ -121,6 +121,8 @@ def _roles(names: list[str], name: str, settings: InputSettings) -> dict[str, st
     roles = {
         role: found[0] for role, tiers in CATALOG_NAMES.items() if (found := usual_columns(names, tiers))
     }
+    if roles.get("title") == roles.get("id"):
+        roles.pop("title", None)
     # A position is the catalog's only if there are no ratings whose columns it could count.
     item = settings.item_column
     if item and not (item.isdecimal() and settings.data) and (found_id := find_column(names, item)):

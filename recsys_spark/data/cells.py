@@ -29,6 +29,11 @@ def is_text(kind: pa.DataType) -> bool:
     return str(kind) in ("string", "large_string", "string_view", "binary", "large_binary", "null")
 
 
+def count_true(mask: pa.Array) -> int:
+    """`mask.true_count` crashes the process before pyarrow 16."""
+    return pc.sum(mask, min_count=0).as_py()
+
+
 def trimmed(column: pa.Array, missing: Iterable[str] = NO_TEXT) -> pa.Array:
     """Text with no space around it, and null for the spellings in `missing`."""
     text = pc.utf8_trim_whitespace(column.cast(pa.string()))

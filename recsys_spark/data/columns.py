@@ -81,7 +81,11 @@ def usual_columns(names: Sequence[str], tiers: Sequence[str]) -> list[str]:
 def assign_roles(head: Head, has_header: bool, settings: InputSettings, file: str) -> dict[str, str]:
     """The column of each role that the file fills."""
     names = list(head)
-    listing = f"Its columns are {', '.join(names)}." if has_header else f"It has {len(names)} and no header."
+    listing = (
+        f"Its columns are {', '.join(names)}."
+        if has_header
+        else f"It has {len(names)} columns and no header."
+    )
     chosen = chosen_columns(settings)
     roles = {}
     for role, wanted in chosen.items():
@@ -129,14 +133,15 @@ def _by_position(head: Head, free: list[str], unassigned: list[str], file: str) 
     rest = list(filled)[len(ids) :]
     if len(rest) > 2 and not ids:
         return roles  # a wide file, of which the user has named the columns that matter
-    if len(rest) > 2 or any(_has_fractions(filled[name]) for name in roles.values()):
+    times = [name for name in rest if _mostly(map(_is_time, filled[name]))]
+    numbers = [name for name in rest if name not in times and _mostly(map(is_number, filled[name]))]
+    has_words = len(times) + len(numbers) < len(rest) and len(ids) == len(REQUIRED) and "rating" in unassigned
+    if len(rest) > 2 or has_words or any(_has_fractions(filled[name]) for name in roles.values()):
         example = ", ".join(cells[0] for cells in head.values())
         raise DataError(
             f"{file} has no header, and its rows do not read as user, item, rating, time: {example}. "
             "Give positions with --user-column, --item-column, --rating-column and --time-column."
         )
-    times = [name for name in rest if _mostly(map(_is_time, filled[name]))]
-    numbers = [name for name in rest if name not in times and _mostly(map(is_number, filled[name]))]
     guessed = dict(zip(("rating", "time"), numbers, strict=False)) | dict(zip(["time"], times, strict=False))
     return roles | {role: name for role, name in guessed.items() if role in unassigned}
 

@@ -40,8 +40,10 @@ def revise(guesses: Guesses, tallies: Sequence[Tally]) -> Guesses:
             "Not all %s ids are integers, so they are read again as text", " and ".join(sorted(text_ids))
         )
         return replace(guesses, text_ids=guesses.text_ids | text_ids)
-    if _dates_seen(tallies).keys() == {"either", "day-first"}:
-        return replace(guesses, date_order="day-first")
+    seen = _dates_seen(tallies)
+    shown = [order for order in DATE_ORDERS if order in seen]
+    if "either" in seen and len(shown) == 1:
+        return replace(guesses, date_order=shown[0])
     return guesses
 
 

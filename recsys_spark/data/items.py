@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_ID_NAMES = (*CATALOG_NAMES["id"], "item")
+_ID_NAMES = CATALOG_NAMES["id"]
 
 
 def items_table(catalog: Catalog | None, totals: pa.Table | None, titles: pa.Table | None) -> pa.Table:

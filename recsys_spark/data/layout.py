@@ -67,6 +67,8 @@ def text_lines(text: str, file: str) -> list[str]:
     """The lines that are not empty."""
     if text.startswith(("PK\x03\x04", "\ufffd\ufffd\x11")):
         raise DataError(f"{file} is a workbook or an archive, not text. Save its table as CSV.")
+    if text.lstrip("\ufeff[ \r\n").startswith("{") and '":' in text[:1000]:
+        raise DataError(f"{file} is JSON. Save its records as CSV or Parquet.")
     if text.count("\0") * 4 > len(text):
         raise DataError(f"{file} is not UTF-8 text. If it was saved as Unicode text, pass --encoding utf-16.")
     return [line + "\n" for line in text.removeprefix("\ufeff").replace("\r", "\n").split("\n") if line]
@@ -116,7 +118,8 @@ def _count_known(row: Row, known: Collection[str]) -> int:
 def _find_start(rows: list[Row], known: Collection[str], header: str) -> tuple[int, bool]:
     """The index of the table's first row, and whether that row holds names."""
     top = rows[:HEADER_WITHIN]
-    first = next((i for i, row in enumerate(top) if sum(map(bool, row)) > 1), 0)  # a title fills one cell
+    is_list = sum(len(row) == 1 for row in top) * 2 > len(top)
+    first = 0 if is_list else next((i for i, row in enumerate(top) if not _is_caption(row)), 0)
     if header == "no":
         return first, False
     counts = [_count_known(row, known) for row in top]
@@ -124,6 +127,11 @@ def _find_start(rows: list[Row], known: Collection[str], header: str) -> tuple[i
     if max(counts) > 1:
         return counts.index(max(counts)), True
     return first, header == "yes" or _reads_as_names(rows[first], rows[first + 1 :], counts[first] > 0)
+
+
+def _is_caption(row: Row) -> bool:
+    filled = [cell for cell in row if cell]
+    return len(filled) == 1 and not is_number(filled[0])
 
 
 def _reads_as_names(row: Row, body: list[Row], familiar: bool) -> bool:

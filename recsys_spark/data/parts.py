@@ -17,7 +17,7 @@ from recsys_spark.data.columns import REQUIRED, Head, assign_roles, known_names
 from recsys_spark.data.files import HEAD_BYTES, File, head_text, read_chunks
 from recsys_spark.data.layout import HEAD_ROWS, Layout, find_layout
 from recsys_spark.data.spelling import MISSING, decimal_mark, is_number
-from recsys_spark.data.times import usual_time_format
+from recsys_spark.data.times import shows_day_first, usual_time_format
 from recsys_spark.data.validate import Reading
 from recsys_spark.errors import DataError
 from recsys_spark.settings.input import InputSettings
@@ -82,6 +82,7 @@ def describe(head: Head, has_header: bool, settings: InputSettings, name: str) -
         columns,
         decimal=settings.decimal or decimal_mark(cell for cells in head.values() for cell in cells),
         time_format=settings.time_format or (usual_time_format(time, head[time]) if time else None),
+        shows_day_first=time is not None and shows_day_first(head[time]),
     )
 
 

@@ -6,7 +6,7 @@ import logging
 import re
 from collections.abc import Callable, Iterable, Sequence
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -55,6 +55,8 @@ class RatingSource:
         """
         roles = {role for reading in self.readings for role in reading.columns}
         guesses = self.guesses
+        if any(reading.shows_day_first for reading in self.readings):
+            guesses = replace(guesses, date_order="day-first")
         while True:
             route = self.route(work, guesses)
             task = _scan_task(route.read, Validator(guesses, "time" in roles, self.max_bad_rows), cut)

@@ -1,5 +1,6 @@
 """Times, as numbers or written dates, to epoch milliseconds. A time with no zone is taken as UTC."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -40,6 +41,10 @@ def usual_time_format(name: str, cells: Sequence[str]) -> str | None:
             return pattern
     is_dated = "date" in name_key(name) or any(value % 1 for value in values)
     return "spreadsheet" if is_dated and all(20_000 < value < 80_000 for value in values) else None
+
+
+def shows_day_first(cells: Sequence[str]) -> bool:
+    return any(re.match(r"(1[3-9]|2\d|3[01])[-/]\d", cell) for cell in cells)
 
 
 @dataclass

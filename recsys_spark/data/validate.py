@@ -29,6 +29,7 @@ class Reading:
     columns: dict[str, str]  # by role
     decimal: str | None = None
     time_format: str | None = None
+    shows_day_first: bool = False  # among its first dates
 
 
 @dataclass
@@ -110,7 +111,7 @@ class Validator:
         try:
             rows = _Rows(raw.table)
             if PASSES in rows.columns:
-                self._drop(rows, pc.invert(rows.columns[PASSES].fill_null(False)), "left out by --where")
+                self._apply_where(rows, raw.reading)
             if not self._read_ids(rows, raw.reading):
                 return None
             if "rating" in rows.columns:
@@ -127,6 +128,11 @@ class Validator:
         return pa.table(
             {name: rows.columns[role] for role, name in CLEAN_NAMES.items() if role in rows.columns}
         )
+
+    def _apply_where(self, rows: "_Rows", reading: Reading) -> None:
+        if "time" in rows.columns:  # a row may have failed only because its day was taken for the month
+            self._milliseconds(rows.columns["time"], reading)
+        self._drop(rows, pc.invert(rows.columns[PASSES].fill_null(False)), "left out by --where")
 
     def _read_ids(self, rows: "_Rows", reading: Reading) -> bool:
         ids = {role: self._ids(rows, role) for role in ("user", "item")}
@@ -155,29 +161,33 @@ class Validator:
         written = rows.columns["rating"]
         ratings = rows.columns["rating"] = cells.numbers(written, raw.reading.decimal)
         is_finite = pc.is_finite(ratings)
-        if is_finite.true_count < len(ratings):
+        if cells.count_true(is_finite) < len(ratings):
             self._set_aside(rows, raw, pc.invert(is_finite.fill_null(False)), written, _why_no_rating)
 
     def _read_times(self, rows: "_Rows", raw: RawRows) -> None:
         written = rows.columns.get("time", pa.nulls(len(rows.columns["user"]), pa.int64()))
-        times = self._times.milliseconds(written, raw.reading.time_format)
-        for kind, example in self._times.seen.items():
-            self.tally.dates.setdefault(kind, (raw.reading.name, example))
+        times = self._milliseconds(written, raw.reading)
         rows.columns["time"] = times.fill_null(NO_TIME) if times.null_count else times
         if times.null_count:
             is_unreadable = pc.and_(times.is_null(), cells.trimmed(written, MISSING).is_valid())
             self._set_aside(rows, raw, is_unreadable, written, _why_no_time)
 
+    def _milliseconds(self, written: pa.Array, reading: Reading) -> pa.Array:
+        times = self._times.milliseconds(written, reading.time_format)
+        for kind, example in self._times.seen.items():
+            self.tally.dates.setdefault(kind, (reading.name, example))
+        return times
+
     def _drop(self, rows: "_Rows", mask: pa.Array, reason: str) -> int:
-        if mask.true_count:
-            self.tally.dropped[reason] += mask.true_count
+        if count := cells.count_true(mask):
+            self.tally.dropped[reason] += count
             rows.remove(mask)
-        return mask.true_count
+        return count
 
     def _set_aside(
         self, rows: "_Rows", raw: RawRows, mask: pa.Array, written: pa.Array, why: Callable[[str], str]
     ) -> None:
-        if not mask.true_count:
+        if not cells.count_true(mask):
             return
         enough = self.max_bad_rows + 1
         values = written.filter(mask)[:enough].cast(pa.string()).fill_null("").to_pylist()

@@ -19,6 +19,7 @@ TABLE = [
         MOVIES.partition("\n")[2],
         "\ufeffOur films\n\n" + MOVIES.replace("\n", "\r\n") + ",,\r\n",
         MOVIES.replace("é", "e\u0301").replace("Bob ", "Bob\xa0").replace("|", " | "),
+        MOVIES.replace("movieId", "item"),
         'Genre; Name; ID\nComedy, Drama; "Say ""Hi"", Bob (2001)"; 2.0\n; Amélie; 1.0\n',
     ],
 )
@@ -64,6 +65,7 @@ def test_without_ids_a_film_is_its_title_and_year(catalog, write):
     ("text", "message"),
     [
         ("movieId,title\n", "is empty"),
+        ("title\nHeat\nThing, The\n", "Thing, The"),
         ("colour,size\nred,3\n", "no id or title column.*colour, size"),
         (MOVIES + "3,Me, Myself (2000),Comedy\n", "3,Me, Myself"),
     ],

@@ -88,6 +88,8 @@ def test_options_settle_unusual_files(read, write, text, options):
         (CLEAN + '3,30,"1,234",5\n', "--decimal"),
         ('user,item,note\n1,2,"oops\n3,4,x\n5,6,"y"\n', 'never closed: 1,2,"oops'),
         ("user,item\nZoë,A\n".encode("cp1252"), "not UTF-8.*\n.*--encoding"),
+        ('{"user": 1, "item": 2}\n', "is JSON"),
+        ("u1,A,view\nu2,A,buy\n", "no header.*u1, A, view"),
         (CLEAN.encode("utf-16"), "--encoding utf-16"),
         (HEADER + ",1,4,5\n", r"no usable rows: no user \(1\)"),
     ],

@@ -43,6 +43,11 @@ def test_where_compares_text_as_numbers_and_dates(spark, read_on_spark, write, a
     assert scan.dropped == {"left out by --where": 5, "malformed": 1}
 
 
+def test_where_sees_days_and_months_in_the_order_that_a_late_row_shows(read_on_spark, write):
+    path = write("user,item,date\n" + "1,1,01/12/2010\n" * 300 + "2,1,05/12/2010\n3,1,13/12/2010\n")
+    assert [row[0] for row in read_on_spark(path, where="date >= '2010-12-05'").rows] == [2, 3]
+
+
 @pytest.mark.parametrize("where", ["Amount > 0", "Quantity >", "StockCode"])
 def test_a_bad_condition_lists_the_columns(read_on_spark, write, where):
     with pytest.raises(DataError, match=r"--where .* Invoice, StockCode"):
