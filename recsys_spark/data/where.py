@@ -57,6 +57,8 @@ class Condition:
                 self.mentioned[name] = self.mentioned.get(name, False) or is_number
                 if is_number:
                     tokens[index] = quoted(_NUMBER + name)
+                elif all(map(_ends_a_clause, sides)):
+                    tokens[index] = f"try_cast({quoted(name)} AS boolean)"
         self.sql = "".join(tokens)
 
     def passes(self, frame: DataFrame, names: Sequence[str]) -> Column:
@@ -77,6 +79,11 @@ class Condition:
         if operator in _COMPARING and re.match(r"-?\.?\d", operand):
             return True
         return operator in _ORDERING and name in self._numeric and operand[:1] not in "'\""
+
+
+def _ends_a_clause(side: list[str]) -> bool:
+    words = [word for word in side if word not in ("not", "(", ")")]
+    return not words or (words[0] in ("and", "or") and words[2:3] != ["between"])
 
 
 def filtered_frame(frame: DataFrame, where: str, numeric: Collection[str]) -> tuple[DataFrame, Column]:

@@ -17,9 +17,8 @@ class InProcess:
     cores = 3
 
     def run_on_frame(self, label, frame, task, n_tasks):
-        yielded = [
-            pair for index in range(n_tasks) for pair in task(iter([pa.record_batch({"id": [index]})]))
-        ]
+        partitions = [pa.table({"id": [index]}).to_batches() for index in range(n_tasks)]
+        yielded = [pair for batches in partitions for pair in task(iter(batches))]
         return SimpleNamespace(
             notes=lambda key=TO_DRIVER: (parcel for to, parcel in yielded if to == key), release=yielded.clear
         )

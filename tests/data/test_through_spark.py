@@ -48,7 +48,7 @@ def test_where_sees_days_and_months_in_the_order_that_a_late_row_shows(read_on_s
     assert [row[0] for row in read_on_spark(path, where="date >= '2010-12-05'").rows] == [2, 3]
 
 
-@pytest.mark.parametrize("where", ["Amount > 0", "Quantity >", "StockCode"])
+@pytest.mark.parametrize("where", ["Amount > 0", "Quantity >", "Quantity + 1"])
 def test_a_bad_condition_lists_the_columns(read_on_spark, write, where):
     with pytest.raises(DataError, match=r"--where .* Invoice, StockCode"):
         read_on_spark(write(SHOP), user_column="Invoice", where=where)
