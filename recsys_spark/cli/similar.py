@@ -97,7 +97,7 @@ def _why_short(model: Model, item: Row, by: str | None, shown: int) -> str | Non
         cause = (
             "it shares no term with another item"
             if table.name == TABLE_BY["content"]
-            else f"it has {item['rating_count'] or 0:,} ratings, and too few raters in common with any other item"
+            else f"it has {item['rating_count'] or 0:,} ratings, and too few raters in common with others"
         )
         return f"No neighbors for {_named(item)} in {table.name}: {cause}."
     if shown < stored:

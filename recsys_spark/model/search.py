@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recsys_spark.model.titles import names_of, split_year, without_article
+from recsys_spark.model.titles import names_of, parts_of, split_year, without_article
 
 LONGEST_QUERY = 300  # characters; the rest cannot change which title is meant
 MOST_WORDS = 12
@@ -114,11 +114,11 @@ class TitleIndex:
         """Ever looser groups of at most `n` items. Typos are tried only if nothing else fits."""
         readings = _readings(query[:LONGEST_QUERY])
         anything = False
-        for find in (self._named, self._starting, self._with_words):
+        for find in (self._spelt, self._named, self._starting, self._with_words):
             for name, year in readings:
                 if positions := self._items(find(name), year, n):
                     anything = True
-                    yield Hits(positions, exact=find == self._named)
+                    yield Hits(positions, exact=find in (self._spelt, self._named))
         for name, year in [] if anything else readings:
             if positions := self._items(self._misspelt(name), year, n):
                 yield Hits(positions, exact=False)
@@ -129,6 +129,8 @@ class TitleIndex:
         text, year_in_title = split_year(title)
         year = year or year_in_title
         names = names_of(text)
+        if not names[0]:
+            return None
         for name in names[:1] + names[-1:]:
             positions = np.unique(self._item_of[self._named(name)]).tolist()
             apart = {position: abs(int(self._years[position]) - year) for position in positions if year}
@@ -137,7 +139,17 @@ class TitleIndex:
             undated = [position for position in positions if not (year and self._years[position])]
             if len(undated) == 1:
                 return undated[0]
-        return None
+        return self._match_part(names[0], year) if year else None
+
+    def _match_part(self, name: str, year: int) -> int | None:
+        """Catalogs differ on series and subtitles. Half a title is weak evidence: the year must be equal."""
+        positions = np.unique(self._item_of[self._with_words(name)])
+        fitting = [
+            position
+            for position in positions[self._years[positions] == year].tolist()
+            if _key(name) in map(_key, parts_of(self._titles[position]))
+        ]
+        return fitting[0] if len(fitting) == 1 else None
 
     def _is_main(self, name: str, position: int) -> bool:
         return _key(self._names[np.searchsorted(self._item_of, position)]) == _key(name)
@@ -149,6 +161,13 @@ class TitleIndex:
             positions = positions[apart == 0] if (apart == 0).any() else positions[apart == 1]
         # An item has only a few names, so this many rows hold n different items.
         return list(dict.fromkeys(positions[: 8 * n].tolist()))[:n]
+
+    def _spelt(self, name: str) -> np.ndarray:
+        """ "The Thing" before "Thing". With no article typed, the more rated one is the better guess."""
+        names = self._named(name)
+        if without_article(name) == name:
+            return names
+        return names[[self._names[index] == name for index in names.tolist()]]
 
     def _named(self, name: str) -> np.ndarray:
         return self._keys.equal_to(_key(name))

@@ -50,6 +50,12 @@ def names_of(title: str) -> list[str]:
     return list(dict.fromkeys(filter(None, _with_asides(title))))
 
 
+def parts_of(title: str) -> list[str]:
+    """The folded series, episode and subtitle of "Star Wars: Episode V - The Empire Strikes Back"."""
+    main = _ASIDE.sub(" ", title).strip()
+    return [name for part in re.split(": | - ", main) for name in _in_reading_order(part)]
+
+
 def _with_asides(title: str) -> Iterator[str]:
     # Brackets may be part of the name, as in "(500) Days of Summer", or hold another name.
     main = _ASIDE.sub(" ", title).strip()

@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from recsys_spark.errors import ModelError, SettingsError
+from recsys_spark.store.folders import literal_path
 from recsys_spark.store.manifest import RUN_ID, Manifest
 from recsys_spark.store.prune import is_abandoned
 from recsys_spark.store.runs import StoredRun, published_runs
@@ -41,12 +42,10 @@ def check_schema(spark: SparkSession, prefix: str | None) -> None:
 
 def copy_tables(spark: SparkSession, run: StoredRun) -> None:
     """Give each of the run's public tables its catalog copy, unless it has one."""
-    from recsys_spark.store.spark_folders import literal_path
-
     for name, view, copy in _catalog_names(run.manifest):
         with _explained(f"write the catalog table {copy}"):
             if not spark.catalog.tableExists(_quoted(copy)):
-                _is_ours(spark, view)
+                _view_exists(spark, view)  # refuses, before anything is published, a name that is taken
                 spark.read.parquet(literal_path(run.path(name))).write.saveAsTable(_quoted(copy))
 
 
@@ -55,12 +54,15 @@ def point_views(spark: SparkSession, run: StoredRun) -> None:
     copy_tables(spark, run)  # kept tables may come from a run without a prefix
     for _, view, copy in _catalog_names(run.manifest):
         with _explained(f"point {view} at run {run.manifest.number}, which is published in {run.folder.uri}"):
-            verb = "ALTER" if _is_ours(spark, view) else "CREATE"
+            verb = "ALTER" if _view_exists(spark, view) else "CREATE"
             spark.sql(f"{verb} VIEW {_quoted(view)} AS SELECT * FROM {_quoted(copy)}")
             log.info("%s shows run %d.", view, run.manifest.number)
-    if run.manifest.table_prefix:
+    if prefix := run.manifest.table_prefix:
+        for name in PUBLIC_TABLES:
+            if not run.has(name) and spark.catalog.tableExists(_quoted(f"{prefix}_{name}")):
+                log.warning("%s_%s still shows an earlier run: this one has no such table.", prefix, name)
         with _explained("drop old catalog tables"):
-            _drop_old_copies(spark, run, run.manifest.table_prefix)
+            _drop_old_copies(spark, run, prefix)
 
 
 def _catalog_names(manifest: Manifest) -> Iterator[tuple[str, str, str]]:
@@ -71,7 +73,7 @@ def _catalog_names(manifest: Manifest) -> Iterator[tuple[str, str, str]]:
             yield name, view, f"{view}_{manifest.tables[name].run_id}"
 
 
-def _is_ours(spark: SparkSession, view: str) -> bool:
+def _view_exists(spark: SparkSession, view: str) -> bool:
     if not spark.catalog.tableExists(_quoted(view)):
         return False
     if spark.catalog.getTable(_quoted(view)).tableType != "VIEW":

@@ -39,6 +39,9 @@ class Folder(ABC):
     def files(self, path: str) -> dict[str, int]:
         """The size of every file under `path`, by its path from there. Empty if `path` is missing."""
 
+    def subfolders(self, path: str) -> set[str]:
+        return {file.partition("/")[0] for file in self.files(path) if "/" in file}
+
     @abstractmethod
     def open(self, path: str) -> pa.NativeFile: ...
 
@@ -81,6 +84,10 @@ class ArrowFolder(Folder):
         base = self._full(path)
         found = self._filesystem.get_file_info(fs.FileSelector(base, allow_not_found=True, recursive=True))
         return {entry.path.removeprefix(f"{base}/"): entry.size for entry in found if entry.is_file}
+
+    def subfolders(self, path: str) -> set[str]:
+        found = self._filesystem.get_file_info(fs.FileSelector(self._full(path), allow_not_found=True))
+        return {entry.base_name for entry in found if entry.type == fs.FileType.Directory}
 
     def open(self, path: str) -> pa.NativeFile:
         return self._filesystem.open_input_file(self._full(path))
@@ -183,14 +190,28 @@ def open_folder(uri: str | os.PathLike[str] | None, spark: SparkSession | None =
     if path := local_path(uri):
         return LocalFolder(path)
     try:
-        return ArrowFolder(uri, *fs.FileSystem.from_uri(re.sub(r"^s3[an]:", "s3:", uri)))
+        if on_s3 := re.fullmatch(r"s3[an]?://(([^/]+).*)", uri):
+            return ArrowFolder(uri, _s3_filesystem(bucket=on_s3[2]), on_s3[1])
+        return ArrowFolder(uri, *fs.FileSystem.from_uri(uri))
     except (OSError, pa.ArrowException) as error:
         raise ModelError(
             f"Cannot open {uri} without Spark: {error}\nCopy the folder to a local disk, a Volume or S3."
         ) from error
 
 
+def _s3_filesystem(bucket: str) -> fs.FileSystem:
+    """With an endpoint of the user's own, Amazon is not asked where the bucket is."""
+    if endpoint := os.environ.get("AWS_ENDPOINT_URL"):
+        return fs.S3FileSystem(endpoint_override=endpoint, region=os.environ.get("AWS_REGION", "us-east-1"))
+    return fs.S3FileSystem(region=fs.resolve_s3_region(bucket))
+
+
 def local_path(uri: str) -> Path | None:
     """The absolute path that a plain path or a `file:` URI names; None for any other URI."""
     path = re.sub(r"^file:(//)?", "", uri)
     return None if re.match(r"[A-Za-z][\w+.-]+:/", path) else Path(path).expanduser().resolve()
+
+
+def literal_path(uri: str) -> str:
+    """Spark's readers take a path as a glob."""
+    return re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", uri)

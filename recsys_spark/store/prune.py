@@ -52,33 +52,49 @@ def is_abandoned(run_id: str) -> bool:
 
 def prune(folder: Folder, keep: int | None) -> None:
     """Keep the newest `keep` manifests (None: all) and their tables. A failure here fails no job."""
-    if keep is None and not folder.can_delete:
-        return
     try:
-        unused = unused_paths(folder, keep)
         if folder.can_delete:
-            for path in unused:
-                folder.delete(path)
-                folder.tidy(path.rpartition("/")[0])
-        elif unused:
+            _delete_unused(folder, keep)
+        elif keep and (unused := _unused_paths(folder, _abandoned_runs(folder), keep)):
+            listed = "\n".join(f"  {folder.locate(path)}" for path in unused)
             log.info(
-                "Spark Connect cannot delete files. `recsys-spark runs --prune` removes these:\n%s",
-                "\n".join(f"  {folder.locate(path)}" for path in unused),
+                "Spark Connect cannot delete files. `recsys-spark runs --prune` removes these:\n%s", listed
             )
     except (OSError, ModelError) as error:
         log.warning("Could not prune %s: %s", folder.uri, error)
 
 
-def unused_paths(folder: Folder, keep: int | None) -> list[str]:
+def _delete_unused(folder: Folder, keep: int | None) -> None:
+    abandoned = _abandoned_runs(folder)
+    if not abandoned and keep is None:
+        return
+    with folder.locked():
+        unused = _unused_paths(folder, abandoned, keep)
+        for path in unused:
+            folder.delete(path)
+        for run_folder in {*abandoned, *(path.rpartition("/")[0] for path in unused)}:
+            folder.tidy(run_folder)
+
+
+def _abandoned_runs(folder: Folder) -> list[str]:
+    """Call this before reading the manifests: a build that is found dead cannot add one afterwards."""
+    return [f"{RUNS}/{run_id}" for run_id in folder.subfolders(RUNS) if is_abandoned(run_id)]
+
+
+def _unused_paths(folder: Folder, abandoned: list[str], keep: int | None) -> list[str]:
     """Old manifests, then the table folders that no kept manifest names and no running build owns."""
-    # The order matters: a build that is found dead cannot publish after the manifests have been read.
-    stored = {tuple(path.split("/")[:2]) for path in folder.files(RUNS) if path.count("/") >= 2}
-    debris = {f"{RUNS}/{run_id}/{name}" for run_id, name in stored if is_abandoned(run_id)}
     manifests = [run.manifest for run in published_runs(folder)]
     kept = manifests[:keep]
     expired = manifests[len(kept) :]
-    tables = (debris | _table_folders(expired)) - _table_folders(kept)
-    return [f"{MANIFESTS}/{manifest.file_name}" for manifest in expired] + sorted(tables)
+    drafts = [
+        name
+        for name in folder.files(MANIFESTS)
+        if (draft := re.fullmatch(rf"\.\d+-({RUN_ID})\.json.*\.draft", name)) and is_abandoned(draft[1])
+    ]
+    ownerless = {f"{run}/{name}" for run in abandoned for name in folder.subfolders(run)}
+    tables = (ownerless | _table_folders(expired)) - _table_folders(kept)
+    names = drafts + [manifest.file_name for manifest in expired]
+    return [f"{MANIFESTS}/{name}" for name in names] + sorted(tables)
 
 
 def _table_folders(manifests: list[Manifest]) -> set[str]:

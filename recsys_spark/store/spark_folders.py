@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +14,7 @@ from pyspark.sql import functions as F
 
 from recsys_spark.errors import SettingsError
 from recsys_spark.runtime.platform import is_local, spark_context
-from recsys_spark.store.folders import DEFAULT_MODEL, Folder, LocalFolder, local_path
+from recsys_spark.store.folders import DEFAULT_MODEL, Folder, LocalFolder, literal_path, local_path
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -103,12 +102,19 @@ class HadoopFolder(SparkFolder):
     def _path(self, path: str) -> Any:
         return self._apache.hadoop.fs.Path(self.locate(path))
 
+    def _entries(self, path: str) -> Any:
+        return (
+            self._filesystem.listStatus(self._path(path)) if self._filesystem.exists(self._path(path)) else []
+        )
+
+    @_as_os_error()
+    def subfolders(self, path: str) -> set[str]:
+        return {entry.getPath().getName() for entry in self._entries(path) if entry.isDirectory()}
+
     @_as_os_error()
     def files(self, path: str) -> dict[str, int]:
-        if not self._filesystem.exists(self._path(path)):
-            return {}
         found = {}
-        for entry in self._filesystem.listStatus(self._path(path)):
+        for entry in self._entries(path):
             name = entry.getPath().getName()
             if entry.isDirectory():
                 found |= {f"{name}/{inner}": size for inner, size in self.files(f"{path}/{name}").items()}
@@ -141,10 +147,5 @@ class HadoopFolder(SparkFolder):
         self._filesystem.delete(self._path(path), True)
 
     def tidy(self, path: str) -> None:
-        if not self.files(path):
-            self.delete(path)
-
-
-def literal_path(uri: str) -> str:
-    """Spark's readers take a path as a glob."""
-    return re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", uri)
+        with suppress(Py4JJavaError):  # Hadoop refuses unless the folder is empty
+            self._filesystem.delete(self._path(path), False)

@@ -1,0 +1,61 @@
+"""Publish hand-made tables, with no Spark."""
+
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from recsys_spark.settings.output import OutputSettings
+from recsys_spark.store.publish import new_run
+
+NEIGHBOR_SCHEMA = pa.schema(
+    {
+        "item_id": pa.int64(),
+        "neighbor_id": pa.int64(),
+        "rank": pa.int32(),
+        "score": pa.float64(),
+        "support": pa.int32(),
+    }
+)
+
+
+class TableRows:
+    """Stands in for a job's `Rows`."""
+
+    def __init__(self, table):
+        self.table = table
+
+    def write(self, uri):
+        if "://" not in uri:
+            Path(uri).mkdir(parents=True)
+        pq.write_table(self.table, f"{uri}/part-00000.parquet", row_group_size=3)
+        return self.table.num_rows
+
+
+def origin(fingerprint="monday", data="/data/ratings.csv", simulated=False):
+    return {"ratings": {"data": data, "fingerprint": fingerprint, "simulated": simulated}, "catalog": None}
+
+
+def items(titles=("A", "B", "C"), **columns):
+    """Ids count from 1, and the first title is the most rated."""
+    counts = list(range(10 * len(titles), 0, -10))
+    usual = {"item_id": list(range(1, len(titles) + 1)), "title": list(titles), "rating_count": counts}
+    return pa.table(usual | columns)
+
+
+def neighbors(lists):
+    """From {item: [neighbor, ...]}. The score at rank r is 1 / (1 + r)."""
+    rows = [
+        {"item_id": item, "neighbor_id": other, "rank": rank, "score": 1 / (1 + rank), "support": 5}
+        for item, others in sorted(lists.items())
+        for rank, other in enumerate(others, 1)
+    ]
+    return pa.Table.from_pylist(rows, None if rows else NEIGHBOR_SCHEMA)
+
+
+def publish(out, tables, source=None, figures=(), depends_on=None, about=None, job="neighbors", **settings):
+    with new_run(None, OutputSettings(out=str(out), **settings), job, source or origin()) as run:
+        run.figures.update(figures)
+        for name, table in ({"items": items()} | tables).items():
+            run.write(name, TableRows(table), (depends_on or {}).get(name, ()), about)
+    return run.published
