@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from recsys_spark.cli import output
+from recsys_spark.cli.similar import choose
 from recsys_spark.errors import DataError, SettingsError
 from recsys_spark.model.exports import LARGEST_EXPORT, match_export
 from recsys_spark.model.items import Filters, Id, display_title
@@ -73,13 +74,7 @@ def _typed(model: Model, text: str) -> tuple[Id, float | None]:
         name, rating = (name.strip(), float(number.replace(",", "."))) if equals else (text.strip(), None)
     except ValueError:
         raise SettingsError(f'--rate {text!r}: {number!r} is no number. Write it as "Alien=5".') from None
-    if name.startswith("id:"):
-        return model.item(name.removeprefix("id:").strip())["item_id"], rating
-    choice = model.resolve(name)
-    if choice.others or not choice.exact:
-        others = "".join(f"; id:{other['item_id']} is {display_title(other)}" for other in choice.others[:3])
-        output.note(f"Took {name!r} as {display_title(choice.item)}{others}.")
-    return choice.item["item_id"], rating
+    return choose(model, name)["item_id"], rating
 
 
 def _exported(model: Model, path: Path) -> list[tuple[Id, float | None]]:

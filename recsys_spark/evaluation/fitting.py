@@ -53,8 +53,7 @@ class Fitter:
             case "user-knn":
                 return self._user_knn(taste, tables)
             case "als":
-                liked = partial(_likes, taste)
-                factors = fit_item_factors(self.packed, self.n_items, liked, settings, implicit=True)
+                factors = fit_item_factors(self.packed, self.n_items, taste.liking, settings, implicit=True)
                 return Als(taste, factors, settings.als_l2, settings.als_confidence)
         mix, (head, _) = self.mix(algorithm, settings), self._head(settings)
         priors = mix.priors(self.counts, self.rating_sums, head.size, self.scale)
@@ -113,7 +112,3 @@ def _survey(size: int, share: float, seed: int, users: UserSlice) -> tuple[np.nd
 
 def _favorites(taste: Taste, users: UserSlice) -> tuple[pa.Array, Links]:
     return users.user_ids, user_knn.favorites_of(Histories.of(users), taste)
-
-
-def _likes(taste: Taste, histories: Histories) -> np.ndarray:
-    return np.maximum(taste.liking(histories), 0)

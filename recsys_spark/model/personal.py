@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -13,7 +14,7 @@ from recsys_spark.errors import ModelError, SettingsError
 from recsys_spark.model import recommenders
 from recsys_spark.model.items import NO_FILTERS, Filters, Id, Row, display_title
 from recsys_spark.recommend.histories import Histories
-from recsys_spark.recommend.lists import REASON_TEXTS, make_lists
+from recsys_spark.recommend.lists import REASON_TEXTS, load_compiled_scorer, make_lists
 from recsys_spark.recommend.recommender import Recommender
 from recsys_spark.recommend.taste import Scale
 
@@ -36,6 +37,7 @@ class Personal:
     def warm(self) -> None:
         if self.algorithms:
             self.rows(user_id=0)
+            threading.Thread(target=load_compiled_scorer).start()  # until it is done, plain Python answers
 
     def knows(self, user_id: Id) -> bool:
         return recommenders.read_history(self._run, user_id, self._user_type) is not None
@@ -87,7 +89,7 @@ class Personal:
 
     @cached_property
     def _user_type(self) -> pa.DataType:
-        return next(self._run.parts(recommenders.HISTORIES)).schema_arrow.field("user_id").type
+        return self._run.parts(recommenders.HISTORIES)[0].schema_arrow.field("user_id").type
 
     def _visitor(self, ratings: Iterable[tuple[Id, float | None]]) -> Histories:
         by_position = {self._index.position(item_id): self._on_scale(rating) for item_id, rating in ratings}

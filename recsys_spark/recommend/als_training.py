@@ -40,6 +40,12 @@ def fit_item_factors(
     """float32[n_items, rank], fitted to one of `targets` for each rating. ALS sees positions, never ids."""
     from pyspark.ml.recommendation import ALS
 
+    factors = np.zeros((n_items, settings.als_rank), np.float32)
+    triples = _triples(packed, targets).to_frame()
+    if implicit:  # Spark regularizes by the number of likes, so a row with none can be singular
+        triples = triples.where("rating > 0")
+    if triples.isEmpty():
+        return factors
     n_blocks = 1 + packed.n_ratings // RATINGS_PER_BLOCK  # not from the cores, since it changes the result
     with _iterations(packed.work.spark, settings.als_iterations) as iterations:
         log.info("Fitting ALS: %s factors, %s rounds", settings.als_rank, iterations)
@@ -52,9 +58,8 @@ def fit_item_factors(
             seed=settings.seed,
             numUserBlocks=n_blocks,
             numItemBlocks=n_blocks,
-        ).fit(_triples(packed, targets).to_frame())
+        ).fit(triples)
         fitted = model.itemFactors.toPandas()
-    factors = np.zeros((n_items, settings.als_rank), np.float32)
     factors[fitted["id"]] = np.stack(fitted["features"])
     return factors
 

@@ -14,10 +14,11 @@ from recsys_spark.recommend.taste import DEFAULT_HALF_LIFE, Scale
 
 HEAD_LINKS = 300  # the largest of each item's weights, of either sign, rank as well as all of them
 MEAN_DAMPING = 5
+BEYOND_HEAD_WEIGHT = 0.5  # neighbors' votes only add up, where EASE's partly cancel
 
-# Content speaks for an item until it has a few ratings of its own.
+# Content speaks for an item until it has ratings of its own.
 CONTENT_WEIGHT = 0.05
-CONTENT_FADE = 3
+CONTENT_FADE = 20  # ratings at which its weight has halved
 CONTENT_NEIGHBORS = 20
 
 
@@ -67,7 +68,7 @@ def blend_links(
     neighbors = by_ratings.strongest(KNN_NEIGHBORS)
     unit = typical(ragged.row_sums(*neighbors.strongest(TYPICAL_LINKS)[::2]), counts)
     beyond = neighbors.where(np.maximum(ragged.owners(neighbors.indptr), neighbors.target) >= head.size)
-    total += _as_matrix(beyond, priors[beyond.target] / unit)
+    total += _as_matrix(beyond, BEYOND_HEAD_WEIGHT * priors[beyond.target] / unit)
     if by_content is not None:
         alike = by_content.strongest(CONTENT_NEIGHBORS)
         fade = CONTENT_FADE / (CONTENT_FADE + ragged.spread(counts, alike.indptr))

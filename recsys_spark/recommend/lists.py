@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
@@ -11,12 +12,15 @@ import numpy as np
 
 from recsys_spark.recommend import ragged, scorer
 from recsys_spark.recommend.histories import Histories
-from recsys_spark.recommend.recommender import OTHER_USERS, Ballot, Recommender
-from recsys_spark.recommend.scorer import Candidates, Ranking, Tally
+from recsys_spark.recommend.links import Links
+from recsys_spark.recommend.recommender import OTHER_USERS, Recommender
+from recsys_spark.recommend.scorer import Candidates, Ranking, Tally, Votes
 
 # Plain Python follows this many links in about the time that it takes to load the compiled scorer.
 MOST_INTERPRETED_STEPS = 2_000_000
 ROWS_PER_BLOCK = 2**18  # ratings read plus rows written at a time
+
+_compiled = threading.Event()  # set once this process has paid for the compiled scorer
 
 
 class Reason(IntEnum):
@@ -55,7 +59,7 @@ def make_lists(
     """
     ballot = recommender.ballot(histories, n, allowed)
     candidates = Candidates(allowed, np.flatnonzero(allowed), histories.indptr, histories.item_idx)
-    ranking = _rank(ballot, candidates, n)
+    ranking = _rank(ballot.votes, ballot.links, candidates, n, _compiled.is_set())
 
     filled, personal = np.isfinite(ranking.score), ranking.score > 0
     reason, because_idx = np.full(len(filled), Reason.POPULAR, np.int8), np.full(len(filled), -1)
@@ -80,25 +84,32 @@ def blocks(histories: Histories, n: int) -> Iterator[Histories]:
         yield histories.between(start, stop)
 
 
-def _rank(ballot: Ballot, candidates: Candidates, n: int) -> Ranking:
-    votes, links, n_items = ballot.votes, ballot.links, len(candidates.allowed)
+def load_compiled_scorer() -> None:
+    """Make later lists quicker. This takes half a second, or a few the first time on a machine."""
+    nobody, no_items = np.zeros(1, np.int64), np.zeros(0, np.int32)
+    candidates = Candidates(np.zeros(0, bool), np.zeros(0, np.int64), nobody, no_items)
+    _rank(Votes(nobody, no_items, np.zeros(0)), Links.none(0), candidates, 1, compiled=True)
+
+
+def _rank(votes: Votes, links: Links, candidates: Candidates, n: int, compiled: bool) -> Ranking:
     steps = ragged.row_sums(votes.indptr, links.indptr[1:][votes.source] - links.indptr[votes.source])
+    n_items, n_slots = len(candidates.allowed), len(steps) * n
     touched = np.empty(int(steps.max(initial=0)), np.uint32)
     tally = Tally(np.zeros(n_items), np.zeros(n_items, bool), np.zeros(n_items, np.int32), touched)
-    n_slots = len(steps) * n
     ranking = Ranking(np.zeros(n_slots, np.int32), np.zeros(n_slots), np.zeros(n_slots, np.int64))
 
-    if steps.sum() + len(candidates.seen) + 10 * n_slots <= MOST_INTERPRETED_STEPS:
-        # A memoryview hands out Python numbers, several times faster than an array hands out its own.
-        scorer.rank_users(_views(votes), _views(links), _views(candidates), n, _views(tally), _views(ranking))
-    else:
+    if compiled or steps.sum() + len(candidates.seen) + 10 * n_slots > MOST_INTERPRETED_STEPS:
         from recsys_spark.recommend import kernels
 
         kernels.rank_users(_read_only(votes), _read_only(links), _read_only(candidates), n, tally, ranking)
+        _compiled.set()
+    else:
+        scorer.rank_users(_views(votes), _views(links), _views(candidates), n, _views(tally), _views(ranking))
     return ranking
 
 
 def _views(arrays: Any) -> Any:
+    """A memoryview hands out Python numbers, several times faster than an array hands out its own."""
     return arrays._make(map(memoryview, arrays))
 
 

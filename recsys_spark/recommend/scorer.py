@@ -47,7 +47,9 @@ class Ranking(NamedTuple):
     vote: np.ndarray  # the vote that added most to a positive score; otherwise left as it was
 
 
-def rank_users(votes: Votes, links: Links, candidates: Candidates, n: int, tally: Tally, out: Ranking) -> None:
+def rank_users(
+    votes: Votes, links: Links, candidates: Candidates, n: int, tally: Tally, out: Ranking
+) -> None:
     """Fill `out` with each user's best n items: by score, then the more popular. Unlinked items score 0."""
     total, barred, rank_of, touched = tally
     for user in range(len(votes.indptr) - 1):

@@ -8,6 +8,7 @@ from recsys_spark.settings.base import Settings
 
 Algorithm = Literal["blend", "ease", "item-knn", "user-knn", "als", "popular"]
 
+DEFAULT_ALGORITHM: Algorithm = "blend"
 LONGEST_LIST = 1000
 CHOSEN = " By default, the blend chooses it on a validation split."
 

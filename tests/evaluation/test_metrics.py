@@ -10,12 +10,20 @@ from recsys_spark.evaluation.search import climb
 ITEMS = st.integers(0, 14)
 
 
-@given(truth=st.sets(ITEMS, min_size=1), listed=st.lists(ITEMS, unique=True, min_size=1), k=st.integers(1, 10))
+@given(
+    truth=st.sets(ITEMS, min_size=1), listed=st.lists(ITEMS, unique=True, min_size=1), k=st.integers(1, 10)
+)
 def test_metrics_agree_with_trec_eval(truth, listed, k):
     hits = np.array([[rank < len(listed) and listed[rank] in truth for rank in range(k)]])
     ours = {name: values.item() for name, values in ranking_metrics(hits, np.array([len(truth)])).items()}
 
-    names = {"ndcg": "ndcg_cut", "precision": "P", "recall": "recall", "map": "map_cut", "hit_rate": "success"}
+    names = {
+        "ndcg": "ndcg_cut",
+        "precision": "P",
+        "recall": "recall",
+        "map": "map_cut",
+        "hit_rate": "success",
+    }
     judge = pytrec_eval.RelevanceEvaluator(
         {"u": {str(item): 1 for item in truth}}, {f"{name}.{k}" for name in names.values()}
     )
@@ -44,4 +52,7 @@ def test_the_search_takes_a_real_gain_and_ignores_a_lucky_one():
     def score(point):
         return 0.5 * point["real"] + point["lucky"] * (noise + 0.05)
 
-    assert climb({"real": 0, "lucky": 0}, {"lucky": [1], "real": [-1, 1, 2]}, score, 1.5) == {"real": 2, "lucky": 0}
+    assert climb({"real": 0, "lucky": 0}, {"lucky": [1], "real": [-1, 1, 2]}, score, 1.5) == {
+        "real": 2,
+        "lucky": 0,
+    }

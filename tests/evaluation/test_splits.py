@@ -16,7 +16,9 @@ from recsys_spark.recommend.links import Links
 def ratings():
     random = np.random.default_rng(0)
     rows = {name: random.integers(0, top, 900) for name, top in [("user", 40), ("item", 50), ("time", 6)]}
-    return pd.DataFrame(rows).drop_duplicates(["user", "item"]).assign(rating=lambda rows: rows.item % 5 + 1.0)
+    return (
+        pd.DataFrame(rows).drop_duplicates(["user", "item"]).assign(rating=lambda rows: rows.item % 5 + 1.0)
+    )
 
 
 def as_slice(rows, seed=0, timed=True):
@@ -52,7 +54,9 @@ def test_a_random_split_is_the_same_in_one_and_in_three_partitions(ratings, kind
 
 def head_of(histories):
     rated = np.zeros((len(histories), 50))
-    rated[np.repeat(np.arange(len(histories)), np.diff(histories.indptr)), histories.item_idx] = histories.rating
+    rated[np.repeat(np.arange(len(histories)), np.diff(histories.indptr)), histories.item_idx] = (
+        histories.rating
+    )
     seen = (rated[:, :30] > 0).astype(np.float32)
     return Head(seen.T @ seen, count_follows(histories, 30), rated[:, :30].sum(axis=0))
 

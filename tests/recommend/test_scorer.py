@@ -1,3 +1,5 @@
+import threading
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -60,12 +62,15 @@ def test_lists_are_the_top_of_a_plain_matrix_product(seed, n_items, n):
 def test_compiled_batches_equal_single_users_in_plain_python_to_the_bit(monkeypatch, scale):
     _, links, histories, allowed = random_world(1, 80, 150)
     recommender = ItemLinks(Taste(scale, half_life=3), links)
+    monkeypatch.setattr(lists_module, "_compiled", threading.Event())
     singles = [lists_of(recommender, histories.between(user, user + 1), 12, allowed) for user in range(80)]
-    monkeypatch.setattr(lists_module, "MOST_INTERPRETED_STEPS", 0)
+    lists_module.load_compiled_scorer()
     monkeypatch.setattr(lists_module, "ROWS_PER_BLOCK", 1000)
     batches = [lists_of(recommender, block, 12, allowed) for block in blocks(histories, 12)]
 
     assert 1 < len(batches) < 80
     for column in ("item_idx", "score", "reason", "because_idx"):
-        one, other = (np.concatenate([getattr(part, column) for part in parts]) for parts in (singles, batches))
+        one, other = (
+            np.concatenate([getattr(part, column) for part in parts]) for parts in (singles, batches)
+        )
         assert one.tolist() == other.tolist()

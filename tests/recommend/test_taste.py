@@ -51,13 +51,17 @@ def test_the_same_mark_means_more_from_a_harsh_rater():
 def test_ratings_of_one_moment_are_equally_recent_and_undated_ones_oldest():
     history = one_user([5] * 5, seconds=[10, 30, None, 20, 20])
     assert dict(zip(history.item_idx, history.later, strict=True)) == {1: 0, 3: 1.5, 4: 1.5, 0: 3, 2: 4}
-    assert Taste(STARS, half_life=3).recency(history) == pytest.approx([1, 0.719, 0.719, 0.52, 0.421], abs=1e-3)
+    assert Taste(STARS, half_life=3).recency(history) == pytest.approx(
+        [1, 0.719, 0.719, 0.52, 0.421], abs=1e-3
+    )
 
 
 @given(st.permutations(range(12)))
 def test_a_history_does_not_depend_on_the_order_of_its_rows(items):
     history = one_user([5] * 12, seconds=[item // 5 for item in items], items=items)
-    assert history.item_idx.tolist() == one_user([5] * 12, [item // 5 for item in range(12)]).item_idx.tolist()
+    assert (
+        history.item_idx.tolist() == one_user([5] * 12, [item // 5 for item in range(12)]).item_idx.tolist()
+    )
 
 
 def test_follows_count_forward_only_and_skip_items_past_the_head():

@@ -1,0 +1,62 @@
+"""`recommend-all --algorithm item-knn` in a running session, beside implicit's batch `recommend`.
+
+Both sides have their 100 cosine neighbors already, and list 10 unseen items for every user.
+"""
+
+import argparse
+import statistics
+import tempfile
+import time
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+from implicit.nearest_neighbours import CosineRecommender
+from scipy import sparse
+
+from benchmarks.shapes import movielens_folder
+from recsys_spark.cli import run
+from recsys_spark.runtime.session import spark_session
+
+
+def median_seconds(work: Callable[[], object], repeats: int) -> float:
+    def once() -> float:
+        started = time.perf_counter()
+        work()
+        return time.perf_counter() - started
+
+    return statistics.median(once() for _ in range(repeats))
+
+
+def time_ours(data: str, repeats: int) -> float:
+    """The whole job: it also reads the ratings, finds each row's reason, and publishes the table."""
+    with spark_session(), tempfile.TemporaryDirectory() as out:
+        job = ["recommend-all", "--algorithm", "item-knn", "--out", out]
+        run([*job, "--data", data, "--shrinkage", "0"])
+        return median_seconds(lambda: run(job), repeats)
+
+
+def time_implicit(data: str, repeats: int) -> float:
+    """The call alone, on a matrix in memory."""
+    ratings = pd.read_parquet(data)
+    users, items = (pd.factorize(ratings.iloc[:, column])[0].astype(np.int32) for column in (0, 1))
+    matrix = sparse.csr_matrix((ratings.iloc[:, 2].to_numpy(np.float64), (users, items)))
+    model = CosineRecommender(K=101)  # it counts the item itself
+    model.fit(matrix, show_progress=False)
+    return median_seconds(lambda: model.recommend(np.arange(matrix.shape[0]), matrix, N=10), repeats)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--user-share", type=float, default=1.0)
+    parser.add_argument("--repeats", type=int, default=3)
+    options = parser.parse_args()
+    data = str(movielens_folder(options.user_share) / "ratings.parquet")
+    ours, theirs = time_ours(data, options.repeats), time_implicit(data, options.repeats)
+    print(
+        f"recommend-all, item-knn: {ours:.1f} s; implicit's recommend: {theirs:.1f} s; ratio {theirs / ours:.2f}"
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,56 @@
+"""The neighbor tables that recommenders are fitted from, each made only if something asks for it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from recsys_spark.recommend import ragged
+from recsys_spark.recommend.links import Links
+from recsys_spark.recommend.user_knn import NEIGHBORS
+from recsys_spark.similarity.lists import NeighborLists
+
+MOST_NEIGHBORS = 300  # of a longer list, the rest cost time and add nothing to a ranking
+
+Table = NeighborLists | pa.Table  # just computed, or read from a model
+
+
+@dataclass
+class NeighborTables:
+    item_ids: pa.Array
+    find_by_ratings: Callable[[], Table]
+    find_by_content: Callable[[], Table | None]
+    find_by_user: Callable[[], NeighborLists]
+
+    @cached_property
+    def by_ratings(self) -> Links:
+        return as_links(self.find_by_ratings(), self.item_ids)
+
+    @cached_property
+    def by_content(self) -> Links | None:
+        table = self.find_by_content()
+        return None if table is None else as_links(table, self.item_ids)
+
+    @cached_property
+    def by_user(self) -> tuple[pa.Array, Links]:
+        lists = self.find_by_user()
+        return lists.ids, as_links(lists, lists.ids).strongest(NEIGHBORS)
+
+
+def as_links(table: Table, ids: pa.Array) -> Links:
+    """With a row for each of `ids`."""
+    if isinstance(table, NeighborLists):
+        arrays = table.arrays()
+        links = Links.of(arrays.indptr, arrays.neighbor_idx, arrays.score).padded(len(ids))
+    else:
+        source, target = (pc.index_in(table[name], ids).to_numpy() for name in ("item_id", "neighbor_id"))
+        indptr = ragged.indptr_of(np.bincount(source, minlength=len(ids)))
+        order = np.empty(len(source), np.int64)
+        order[indptr[source] + table["rank"].to_numpy() - 1] = np.arange(len(source))
+        links = Links.of(indptr, target[order], table["score"].to_numpy()[order])
+    return links.strongest(MOST_NEIGHBORS)

@@ -1,0 +1,153 @@
+"""`evaluate`: compare recommenders, rating predictors and neighbor tables on held-out ratings."""
+
+from __future__ import annotations
+
+import json
+import logging
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, get_args
+
+import numpy as np
+import pyarrow as pa
+
+from recsys_spark.evaluation import prediction, scoring
+from recsys_spark.evaluation.metrics import with_interval
+from recsys_spark.evaluation.tables import NeighborTables, as_links
+from recsys_spark.pipelines.common import Inputs, loaded
+from recsys_spark.pipelines.experiment import Experiment
+from recsys_spark.pipelines.recommender import model_of, neighbor_tables
+from recsys_spark.recommend.als_training import fit_item_factors
+from recsys_spark.runtime.rows import Rows
+from recsys_spark.settings.recommend import Algorithm
+from recsys_spark.similarity.hybrid import blend
+from recsys_spark.store.publish import new_run
+from recsys_spark.cli.output import print_table
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+    from recsys_spark.settings.jobs import EvaluateJob
+
+log = logging.getLogger(__name__)
+
+Result = dict[str, Any]
+
+SLOW_ALGORITHMS, SLOW_PAST = ("user-knn", "als"), 2_000_000  # ratings
+WITH_INTERVALS = ("ndcg", "precision", "recall", "map", "hit_rate", "novelty", "rmse", "mae")
+SCHEMA = pa.schema(
+    {"task": pa.string(), "algorithm": pa.string()}
+    | {name + end: pa.float64() for name in WITH_INTERVALS for end in ("", "_low", "_high")}
+    | {"coverage": pa.float64(), "fallbacks": pa.int64()}
+)
+
+
+def run(spark: SparkSession, settings: EvaluateJob) -> None:
+    with loaded(spark, settings) as inputs:
+        experiment, algorithms = Experiment.of(inputs, settings, settings.seed), _algorithms(inputs, settings)
+        tables = neighbor_tables(experiment.training, settings)
+        results = [
+            *_ranking(experiment, tables, algorithms, settings),
+            *_rating(experiment, tables, algorithms, settings),
+            *_neighbors(experiment, tables, settings),
+        ]
+        about = {
+            "split": settings.split,
+            "n": settings.n,
+            "users": int(np.count_nonzero(np.diff(experiment.holdout.indptr))),
+            "test_ratings": len(experiment.holdout.rating),
+            "training_ratings": experiment.training.packed.n_ratings,
+            "simulated": inputs.origin["ratings"]["simulated"],
+        }
+        if settings.as_json:
+            print(json.dumps(about | {"results": results}, indent=2, allow_nan=False))
+        else:
+            _print(results, about)
+        if model := model_of(inputs, settings):
+            with new_run(spark, settings, "evaluate", inputs.origin) as new:
+                new.figures.update(model.manifest.figures)
+                new.write(
+                    "evaluation", Rows.of(inputs.work, pa.Table.from_pylist(results, SCHEMA)), about=about
+                )
+
+
+def _algorithms(inputs: Inputs, settings: EvaluateJob) -> Sequence[str]:
+    if chosen := settings.algorithms or (settings.algorithm and [settings.algorithm]):
+        return list(dict.fromkeys(chosen))
+    if inputs.packed.n_ratings <= SLOW_PAST:
+        return get_args(Algorithm)
+    log.info(
+        "Leaving out %s, which are slow at this size. --algorithms adds them.", " and ".join(SLOW_ALGORITHMS)
+    )
+    return [name for name in get_args(Algorithm) if name not in SLOW_ALGORITHMS]
+
+
+def _ranking(
+    experiment: Experiment, tables: NeighborTables, algorithms: Sequence[str], settings: EvaluateJob
+) -> Iterator[Result]:
+    if not experiment.has_relevant:
+        log.warning("No held-out rating is relevant, so no list can be scored. Lower --relevant-from.")
+        return
+    fitter = experiment.fitter
+    for algorithm in algorithms:
+        log.info("Scoring %s", algorithm)
+        listed = experiment.lists(fitter.fit(algorithm, settings, tables))
+        figures = scoring.score_lists(
+            listed, experiment.holdout, experiment.relevant_from, fitter.counts, fitter.packed.n_users
+        )
+        yield {"task": "ranking", "algorithm": algorithm} | figures
+
+
+def _rating(
+    experiment: Experiment, tables: NeighborTables, algorithms: Sequence[str], settings: EvaluateJob
+) -> Iterator[Result]:
+    fitter, holdout = experiment.fitter, experiment.holdout
+    if not fitter.scale.explicit:
+        return
+    baseline = prediction.Baseline.fit(fitter.packed, fitter.n_items, fitter.scale)
+    predictions = {"baseline": prediction.by_baseline(baseline, holdout, fitter.counts)}
+    if "item-knn" in algorithms:
+        predictions["item-knn"] = prediction.by_neighbors(baseline, holdout, tables.by_ratings)
+    if "als" in algorithms:
+        factors = fit_item_factors(
+            fitter.packed, fitter.n_items, baseline.residuals, settings, implicit=False
+        )
+        predictions["als"] = prediction.by_factors(baseline, holdout, factors, settings.als_l2)
+    for algorithm, predicted in predictions.items():
+        yield {"task": "rating", "algorithm": algorithm} | scoring.score_predictions(*predicted, holdout)
+
+
+def _neighbors(experiment: Experiment, tables: NeighborTables, settings: EvaluateJob) -> Iterator[Result]:
+    training, links = experiment.training, {"ratings": tables.by_ratings}
+    if tables.by_content is not None:
+        by_ratings, by_content = tables.find_by_ratings(), tables.find_by_content()
+        hybrid = blend(
+            training.work, training.items, by_ratings, by_content, settings.top_k, training.listable
+        )
+        links |= {"content": tables.by_content, "hybrid": as_links(hybrid, tables.item_ids)}
+    for name, neighbors in links.items():
+        hits = scoring.next_item_hits(neighbors, experiment.holdout, settings.n)
+        yield {"task": "neighbors", "algorithm": name} | with_interval("hit_rate", hits)
+
+
+def _print(results: list[Result], about: dict[str, Any]) -> None:
+    simulated = "simulated " if about["simulated"] else ""
+    print(
+        f"Split {about['split']}: {about['test_ratings']:,} held-out {simulated}ratings of {about['users']:,} users"
+    )
+    for task, lead, heading in (
+        ("ranking", "ndcg", f"Lists of {about['n']}"),
+        ("rating", "rmse", "Predicted ratings"),
+        ("neighbors", "hit_rate", f"The next item among the last one's {about['n']} neighbors"),
+    ):
+        if rows := [_cells(result, lead) for result in results if result["task"] == task]:
+            print()
+            print_table(heading, rows)
+
+
+def _cells(result: Result, lead: str) -> Result:
+    """A terminal has room for the interval of only the leading metric."""
+    interval = f"{result[f'{lead}_low']:.4f}-{result[f'{lead}_high']:.4f}"
+    names = [name for name in SCHEMA.names[2:] if name in result and not name.endswith(("_low", "_high"))]
+    return {"algorithm": result["algorithm"], lead: None, "95% interval": interval} | {
+        name: result[name] for name in names
+    }

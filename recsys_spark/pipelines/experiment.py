@@ -1,0 +1,67 @@
+"""What `evaluate` and `tune` share: inputs cut in two."""
+
+from __future__ import annotations
+
+import logging
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow.compute as pc
+
+from recsys_spark.data.catalog import items_table
+from recsys_spark.errors import DataError
+from recsys_spark.evaluation.fitting import Fitter
+from recsys_spark.evaluation.holdout import Holdout, join_slices
+from recsys_spark.evaluation.scoring import listed_items
+from recsys_spark.evaluation.splits import Split, plan_split, sample_users
+from recsys_spark.recommend.recommender import Recommender
+
+if TYPE_CHECKING:
+    from recsys_spark.pipelines.common import Inputs
+    from recsys_spark.settings.jobs import EvaluateJob, TuneJob
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Experiment:
+    training: Inputs
+    holdout: Holdout
+    fitter: Fitter
+    relevant_from: float
+    n: int
+
+    @staticmethod
+    def of(inputs: Inputs, settings: EvaluateJob | TuneJob, seed: int) -> Experiment:
+        if settings.split == "user-time" and not inputs.packed.has_times:
+            log.info("The ratings have no times, so a random share of each user's is held out.")
+        split = plan_split(inputs.packed, settings.split, settings.test_share, seed)
+        training = training_part(inputs, split)
+        share = settings.max_users / inputs.packed.n_users
+        sample = join_slices(
+            inputs.packed.collect("Sampling users", lambda users: sample_users(users, share, seed))
+        )
+        holdout = Holdout.of(sample, split, training.items["item_id"].combine_chunks(), seed)
+        if not len(holdout.rating):
+            raise DataError(
+                f"--split {settings.split} holds out nothing: there are too few ratings for each user, or too few "
+                "different times. Raise --test-share, or try --split random."
+            )
+        fitter = Fitter(training.packed, len(training.items))
+        relevant_from = fitter.scale.good if settings.relevant_from is None else settings.relevant_from
+        return Experiment(training, holdout, fitter, relevant_from, settings.n)
+
+    @property
+    def has_relevant(self) -> bool:
+        return bool((self.holdout.rating >= self.relevant_from).any())
+
+    def lists(self, recommender: Recommender) -> np.ndarray:
+        return listed_items(recommender, self.holdout, self.n, self.training.listable, self.fitter.counts)
+
+
+def training_part(inputs: Inputs, split: Split) -> Inputs:
+    packed = inputs.packed.where("Splitting", lambda users: ~split.held_out(users))
+    items = items_table(inputs.catalog, packed.items, packed.titles)
+    rows = pc.index_in(items["item_id"], inputs.items["item_id"].combine_chunks()).to_numpy()
+    return replace(inputs, packed=packed, items=items, listable=inputs.listable[rows])
