@@ -76,6 +76,10 @@ class ItemIndex:
         return self._columns[name].to_pylist() if name in self._columns else [None] * len(self)
 
     @cached_property
+    def titles(self) -> list[str]:
+        return [title or "" for title in self.values("title")]
+
+    @cached_property
     def positions(self) -> dict[Id, int]:
         return {item_id: position for position, item_id in enumerate(self.values("item_id"))}
 

@@ -12,13 +12,16 @@ from recsys_spark.errors import ModelError, NotFoundError, SettingsError
 from recsys_spark.model import charts
 from recsys_spark.model.items import NO_FILTERS, SHOWN_COLUMNS, Filters, Id, ItemIndex, Row
 from recsys_spark.model.neighbors import TABLE_BY, NeighborTable
-from recsys_spark.model.search import TitleIndex
-from recsys_spark.store.runs import Location, StoredRun, required_run
+from recsys_spark.model.search import TitleIndex, exact_hits
+from recsys_spark.store.folders import Location
+from recsys_spark.store.runs import StoredRun, required_run
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from recsys_spark.model.personal import Personal
+
+MOST_OFFERED = 6  # items shown for a title that fits several
 
 Ratings = Mapping[Id, float | None] | Iterable[tuple[Id, float | None]]  # None is a like with no mark
 Chart = Literal["most-rated", "best-rated"]
@@ -104,7 +107,9 @@ class Model:
 
     def resolve(self, title: str) -> Choice:
         """The one item that a person most likely means."""
-        hits = next(self._titles.hits(title, 6), None)
+        indexed = "_titles" in vars(self)
+        hits = None if indexed else exact_hits(self.index.titles, self.index.years, title, MOST_OFFERED)
+        hits = hits or next(self._titles.hits(title, MOST_OFFERED), None)
         if hits is None:
             hint = (
                 "Try fewer words, or an id."
@@ -176,7 +181,7 @@ class Model:
 
     @cached_property
     def _titles(self) -> TitleIndex:
-        return TitleIndex(self.index.values("title"), self.index.years)
+        return TitleIndex(self.index.titles, self.index.years)
 
     @cached_property
     def _by_imdb_id(self) -> dict[str, int]:

@@ -60,22 +60,35 @@ class NeighborTable:
         )
 
     def _read_all(self) -> Arrays:
-        def column(name: str) -> pa.ChunkedArray:  # one at a time keeps the peak of memory low
-            return self._run.read(self.name, [name])[name]
-
+        n_rows, n_items = self._run.manifest.tables[self.name].rows, len(self._items)
+        start, length = np.zeros((2, n_items), np.int64)
+        position, score, support = np.empty(n_rows, np.int32), np.empty(n_rows), np.empty(n_rows, np.int32)
+        done = 0
         # Each list is one stretch of rows in order of rank, so nothing needs sorting.
-        owners = pc.run_end_encode(column("item_id").combine_chunks())
-        listed, ends = self._positions(owners.values), to_numpy(owners.run_ends)
-        if len(np.unique(listed)) < len(listed):
-            raise ModelError(f"The table {self.name} is not sorted by item. Build the model again.")
-        start, stop = np.zeros((2, len(self._items)), np.int64)
-        start[listed[1:]], stop[listed] = ends[:-1], ends
+        columns = ["item_id", "neighbor_id", "score", "support"]
+        for batch in self._run.batches(self.name, max(2**18, 4 * n_items), columns):
+            lists = pc.run_end_encode(batch["item_id"])
+            owners, ends = self._positions(lists.values), to_numpy(lists.run_ends)
+            sizes = np.diff(ends, prepend=0)
+            # A list may have begun in the batch before.
+            begins = done + ends.astype(np.int64) - sizes - length[owners]
+            if (
+                len(np.unique(owners)) < len(owners)
+                or ((length[owners] > 0) & (begins != start[owners])).any()
+            ):
+                raise ModelError(f"The table {self.name} is not sorted by item. Build the model again.")
+            start[owners] = begins
+            length[owners] += sizes
+            rows = slice(done, done + batch.num_rows)
+            position[rows] = self._positions(batch["neighbor_id"])
+            score[rows], support[rows] = to_numpy(batch["score"]), to_numpy(batch["support"])
+            done = rows.stop
         return {
             "start": start,
-            "stop": stop,
-            "position": self._positions(column("neighbor_id")),
-            "score": to_numpy(column("score")),
-            "support": to_numpy(column("support").cast(pa.int32())),
+            "stop": start + length,
+            "position": position,
+            "score": score,
+            "support": support,
         }
 
     def _positions(self, ids: pa.Array | pa.ChunkedArray) -> np.ndarray:

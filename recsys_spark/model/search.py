@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recsys_spark.model.titles import names_of, parts_of, split_year, without_article
+from recsys_spark.model.titles import names_of, parts_of, split_year, titles_holding, without_article
 
 LONGEST_QUERY = 300  # characters; the rest cannot change which title is meant
 MOST_WORDS = 12
@@ -82,7 +82,7 @@ class TitleIndex:
     """`titles` come the most rated first, and that order settles ties. A year of 0 is unknown."""
 
     def __init__(self, titles: Sequence[str], years: np.ndarray) -> None:
-        names = [names_of(title or "") for title in titles]
+        names = [names_of(title) for title in titles]
         self._titles = titles
         self._years = years
         self._names = list(chain.from_iterable(names))
@@ -206,6 +206,21 @@ class TitleIndex:
             return min(OSA.distance(name, other), OSA.distance(_key(name), _key(other)))
 
         return np.array(sorted(names, key=distance), np.int32)
+
+
+def exact_hits(titles: Sequence[str], years: np.ndarray, query: str, n: int) -> Hits | None:
+    """What a whole `TitleIndex` would give if `query` is an exact name, from the few titles that can have it.
+
+    One question, as from the command line, does not repay indexing every title.
+    """
+    # The last reading is the shortest, and any title that fits another holds its words too.
+    words = [
+        word for name, _ in _readings(query[:LONGEST_QUERY])[-1:] for word in without_article(name).split()
+    ]
+    telling = [word for word in words if word.isalnum() and word != "and"]  # "and" may be spelt "&"
+    shortlist = titles_holding(titles, max(telling, key=len, default=""))
+    hits = next(TitleIndex([titles[at] for at in shortlist], years[shortlist]).hits(query, n), None)
+    return Hits([shortlist[at] for at in hits.positions], exact=True) if hits and hits.exact else None
 
 
 def _slips(text: str) -> int:

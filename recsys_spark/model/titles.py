@@ -1,7 +1,7 @@
 """The names that a title goes by, in a form that typing can match."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from anyascii import anyascii
 
@@ -18,6 +18,7 @@ _ALSO_KNOWN_AS = re.compile(r"^\s*a\.?k\.?a\b\.?", re.IGNORECASE)
 _MOVED_ARTICLE = re.compile(rf"(.+), ({'|'.join(ARTICLES)})'?\s*(:.*| - .*)?", re.IGNORECASE)
 _UNSPACED_SCRIPT = re.compile("[\u3040-\u9fff\uac00-\ud7af]")
 _TO_WORDS = bytes(ord(chr(code).lower()) if chr(code).isalnum() and code < 128 else 32 for code in range(256))
+_PUNCTUATION = bytes(code for code in range(128) if not chr(code).isalnum())
 
 
 def fold(text: str) -> str:
@@ -25,6 +26,16 @@ def fold(text: str) -> str:
     plain = text if text.isascii() else anyascii(_UNSPACED_SCRIPT.sub(r" \g<0> ", text))
     words = plain.replace("&", " and ").encode().translate(_TO_WORDS, b"'").decode().split()
     return " ".join(words) or "".join(text.split())  # there are films called "$" and "..."
+
+
+def titles_holding(titles: Sequence[str], word: str) -> list[int]:
+    """The positions of the titles that may hold a folded word. Far quicker than folding them."""
+    wanted = word.encode()
+    return [
+        position
+        for position, title in enumerate(titles)
+        if not title.isascii() or wanted in title.encode().translate(_TO_WORDS, _PUNCTUATION)
+    ]
 
 
 def split_year(title: str) -> tuple[str, int | None]:

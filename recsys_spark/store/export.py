@@ -21,12 +21,11 @@ def export_table(run: StoredRun, name: str, target: Path) -> int:
     write = WRITERS.get(target.suffix.lower())
     if write is None:
         raise SettingsError(f"--to {target}: the name must end in {', '.join(WRITERS)}.")
-    parts = run.parts(name)
-    batches = (batch for part in parts for batch in part.iter_batches(2**17))
+    schema = run.parts(name)[0].schema_arrow
     with explained("write", target):
         target.parent.mkdir(parents=True, exist_ok=True)
         with replacing(target) as draft, draft.open("wb") as file:
-            write(pa.PythonFile(file), parts[0].schema_arrow, batches)
+            write(pa.PythonFile(file), schema, run.batches(name, 2**17))
     return run.manifest.tables[name].rows
 
 

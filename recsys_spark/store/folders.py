@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 DEFAULT_MODEL = "model"
 
+Location = str | os.PathLike[str] | None
+
 
 class Folder(ABC):
     """Paths are relative to the folder and use `/`. Failures are raised as OSError."""
@@ -179,9 +181,9 @@ def explained(action: str, uri: object) -> Iterator[None]:
         raise ModelError(f"Cannot {action} {uri}: {error}") from error
 
 
-def open_folder(uri: str | os.PathLike[str] | None, spark: SparkSession | None = None) -> Folder:
-    """With a session, `uri` means what it means to Spark, which is who writes the tables."""
-    uri = uri and os.fspath(uri)
+def open_folder(location: Location, spark: SparkSession | None = None) -> Folder:
+    """With a session, `location` means what it means to Spark, which is who writes the tables."""
+    uri = None if location is None else os.fspath(location)
     if spark is not None:
         from recsys_spark.store.spark_folders import folder_of_job
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import os
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
@@ -15,15 +14,13 @@ import pyarrow.parquet as pq
 
 from recsys_spark.errors import ModelError
 from recsys_spark.store.arrays import to_scalar
-from recsys_spark.store.folders import Folder, explained, is_data_file, open_folder
+from recsys_spark.store.folders import Folder, Location, explained, is_data_file, open_folder
 from recsys_spark.store.manifest import MANIFEST_NAME, MANIFESTS, Manifest
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
 log = logging.getLogger(__name__)
-
-Location = str | os.PathLike[str] | None
 
 
 class _KeyedPart:
@@ -62,14 +59,14 @@ class StoredRun:
         """The table's Parquet folder, for Spark, pandas or DuckDB."""
         return self.folder.locate(self._folder_of(name))
 
-    def read(self, name: str, columns: Sequence[str] | None = None, filters: Any = None) -> pa.Table:
-        """`filters` are pyarrow's, such as `[("rank", "<=", 10)]`. For one id, `rows_with` is faster."""
+    def read(self, name: str, columns: Sequence[str] | None = None) -> pa.Table:
         with self._reading(name):
-            if filters is None:
-                return pa.concat_tables(part.read(columns) for part in self.parts(name))
-            return pa.concat_tables(
-                pq.read_table(source, columns=columns, filters=filters) for source in self._sources(name)
-            )
+            return pa.concat_tables(part.read(columns) for part in self.parts(name))
+
+    def batches(self, name: str, size: int, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
+        with self._reading(name):
+            for part in self.parts(name):
+                yield from part.iter_batches(size, columns=columns)
 
     def rows_with(self, name: str, column: str, value: int | str) -> pa.Table:
         """The rows of one item or user, reading only the row groups that can hold them.
@@ -85,8 +82,11 @@ class StoredRun:
             )
 
     def parts(self, name: str) -> list[pq.ParquetFile]:
+        folder = self._folder_of(name)
         with self._reading(name):
-            return [pq.ParquetFile(source) for source in self._sources(name)]
+            sources = [self.folder.open(f"{folder}/{file}") for file in self.manifest.tables[name].files]
+            # Buffering ahead would hold a whole file in memory while it is read in batches.
+            return [pq.ParquetFile(source, pre_buffer=False) for source in sources]
 
     def is_whole(self, name: str) -> bool:
         """Whether the table's files are all there, at the sizes that they were published with."""
@@ -105,10 +105,6 @@ class StoredRun:
         if not self.has(name):
             raise ModelError(f"The model has no table {name!r}. It has {', '.join(self.manifest.tables)}.")
         return self.manifest.table_folder(name)
-
-    def _sources(self, name: str) -> Iterator[pa.NativeFile]:
-        folder = self._folder_of(name)
-        return (self.folder.open(f"{folder}/{file}") for file in self.manifest.tables[name].files)
 
     def _reading(self, name: str) -> AbstractContextManager[None]:
         return explained(f"read the table {name} of", self.folder.uri)

@@ -113,7 +113,7 @@ class HadoopFolder(SparkFolder):
 
     @_as_os_error()
     def files(self, path: str) -> dict[str, int]:
-        found = {}
+        found: dict[str, int] = {}
         for entry in self._entries(path):
             name = entry.getPath().getName()
             if entry.isDirectory():

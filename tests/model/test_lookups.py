@@ -9,6 +9,7 @@ import pytest
 from recsys_spark.errors import ModelError, NotFoundError, SettingsError
 from recsys_spark.model import Model
 from recsys_spark.model.items import Filters
+from recsys_spark.store.runs import StoredRun
 from tests.store.published import items, neighbors, origin, publish
 
 ITEMS = items(
@@ -156,3 +157,10 @@ def test_a_look_up_imports_nothing_heavy(folder):
         "Hamlet"
         in subprocess.run([sys.executable, "-c", script], check=True, capture_output=True, text=True).stdout
     )
+
+
+def test_lists_that_straddle_batches_are_mapped_whole(folder, monkeypatch):
+    model, batches = Model.open(folder), StoredRun.batches
+    monkeypatch.setattr(StoredRun, "batches", lambda run, name, _, columns: batches(run, name, 3, columns))
+    model.warm()
+    assert {item: ids(model.similar_rows(item)) for item in LISTS} == LISTS

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rapidfuzz.distance import OSA
 
-from recsys_spark.model.search import TitleIndex, _slips, _Sorted
+from recsys_spark.model.search import TitleIndex, _slips, _Sorted, exact_hits
 from recsys_spark.model.titles import split_year
 
 TITLES = [
@@ -126,3 +126,20 @@ def test_every_real_title_finds_itself(real_data):
         titles = [row["title"] for row in csv.DictReader(file)]
     index = index_of(titles)
     assert [title for title in titles if titles[index.search(title, 1)[0]] != title] == []
+
+
+def test_the_shortcut_for_one_question_agrees_with_the_index():
+    years = np.array([split_year(title)[1] for title in TITLES])
+    for query in [
+        *TITLES,
+        "the matrix",
+        "heat",
+        "heat 1972",
+        "das boot",
+        "se7en",
+        "amelie",
+        "matr",
+        "spiderman",
+    ]:
+        hits = next(INDEX.hits(query, 6))
+        assert exact_hits(TITLES, years, query, 6) == (hits if hits.exact else None)
