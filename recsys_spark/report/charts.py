@@ -54,8 +54,12 @@ def chart(draw: Callable[..., Figure]) -> Callable[..., Markup]:
 @chart
 def counts_chart(histogram: Figures, x_label: str, y_label: str) -> Figure:
     figure, axes = _bar_figure(x_label, y_label)
-    _log_scale(axes, "x", histogram["edges"])
-    _bins(axes, histogram)
+    edges = histogram["edges"]
+    if edges[-1] - edges[0] == len(histogram["counts"]):  # so few counts that each has its own bin
+        _labelled_bars(axes, [f"{count:,}" for count in edges[:-1]], histogram["counts"], n_labels=10)
+    else:
+        _log_scale(axes, "x", edges)
+        _bins(axes, histogram)
     return figure
 
 
@@ -137,6 +141,7 @@ def _bins(axes: Axes, histogram: Figures) -> None:
 def _labelled_bars(axes: Axes, labels: Sequence[str], counts: Sequence[int], n_labels: int) -> None:
     axes.bar(range(len(labels)), counts, width=0.85, color=ACCENT)
     step = -(-len(labels) // n_labels)
+    axes.set_xlim(-1, len(labels))
     axes.set_xticks(range(0, len(labels), step), labels[::step])
 
 
