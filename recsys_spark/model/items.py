@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recsys_spark.errors import NotFoundError, SettingsError
+from recsys_spark.model.titles import split_year
 from recsys_spark.store.arrays import to_numpy
 
 Id = int | str
@@ -143,4 +144,4 @@ class ItemIndex:
 def display_title(item: Row) -> str:
     """The title with its year, which some catalogs keep in a column of its own."""
     title, year = item["title"], item["year"]
-    return f"{title} ({year})" if year and f"({year}" not in title else title
+    return f"{title} ({year})" if year and split_year(title)[1] is None else title

@@ -12,7 +12,7 @@ from recsys_spark.errors import ModelError, NotFoundError, SettingsError
 from recsys_spark.model import charts
 from recsys_spark.model.items import NO_FILTERS, SHOWN_COLUMNS, Filters, Id, ItemIndex, Row
 from recsys_spark.model.neighbors import TABLE_BY, NeighborTable
-from recsys_spark.model.search import TitleIndex, exact_hits
+from recsys_spark.model.search import TitleIndex, quick_hits
 from recsys_spark.store.folders import Location
 from recsys_spark.store.runs import StoredRun, required_run
 
@@ -108,7 +108,7 @@ class Model:
     def resolve(self, title: str) -> Choice:
         """The one item that a person most likely means."""
         indexed = "_titles" in vars(self)
-        hits = None if indexed else exact_hits(self.index.titles, self.index.years, title, MOST_OFFERED)
+        hits = None if indexed else quick_hits(self.index.titles, self.index.years, title, MOST_OFFERED)
         hits = hits or next(self._titles.hits(title, MOST_OFFERED), None)
         if hits is None:
             hint = (

@@ -110,7 +110,7 @@ class TitleIndex:
                 break
         return list(found)[:n]
 
-    def hits(self, query: str, n: int) -> Iterator[Hits]:
+    def hits(self, query: str, n: int, typos: bool = True) -> Iterator[Hits]:
         """Ever looser groups of at most `n` items. Typos are tried only if nothing else fits."""
         readings = _readings(query[:LONGEST_QUERY])
         anything = False
@@ -119,7 +119,7 @@ class TitleIndex:
                 if positions := self._items(find(name), year, n):
                     anything = True
                     yield Hits(positions, exact=find in (self._spelt, self._named))
-        for name, year in [] if anything else readings:
+        for name, year in readings if typos and not anything else []:
             if positions := self._items(self._misspelt(name), year, n):
                 yield Hits(positions, exact=False)
                 return
@@ -208,8 +208,8 @@ class TitleIndex:
         return np.array(sorted(names, key=distance), np.int32)
 
 
-def exact_hits(titles: Sequence[str], years: np.ndarray, query: str, n: int) -> Hits | None:
-    """What a whole `TitleIndex` would give if `query` is an exact name, from the few titles that can have it.
+def quick_hits(titles: Sequence[str], years: np.ndarray, query: str, n: int) -> Hits | None:
+    """The first hits of a whole `TitleIndex`, typos aside, from the few titles that can have them.
 
     One question, as from the command line, does not repay indexing every title.
     """
@@ -219,8 +219,10 @@ def exact_hits(titles: Sequence[str], years: np.ndarray, query: str, n: int) -> 
     ]
     telling = [word for word in words if word.isalnum() and word != "and"]  # "and" may be spelt "&"
     shortlist = titles_holding(titles, max(telling, key=len, default=""))
-    hits = next(TitleIndex([titles[at] for at in shortlist], years[shortlist]).hits(query, n), None)
-    return Hits([shortlist[at] for at in hits.positions], exact=True) if hits and hits.exact else None
+    hits = next(
+        TitleIndex([titles[at] for at in shortlist], years[shortlist]).hits(query, n, typos=False), None
+    )
+    return hits and Hits([shortlist[at] for at in hits.positions], hits.exact)
 
 
 def _slips(text: str) -> int:

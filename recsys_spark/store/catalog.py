@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from recsys_spark.errors import ModelError, SettingsError
+from recsys_spark.runtime.platform import is_local, read_conf
 from recsys_spark.store.folders import literal_path
 from recsys_spark.store.manifest import RUN_ID, Manifest
 from recsys_spark.store.prune import is_abandoned
@@ -38,6 +39,8 @@ def check_schema(spark: SparkSession, prefix: str | None) -> None:
     schema = (prefix or "").rpartition(".")[0]
     if schema and not spark.catalog.databaseExists(_quoted(schema)):
         raise SettingsError(f"--table-prefix {prefix}: the catalog has no schema {schema}. Create it first.")
+    if prefix and is_local(spark) and read_conf(spark, "spark.sql.catalogImplementation") == "in-memory":
+        log.warning("--table-prefix: this session's own catalog is in memory, and its names end with it.")
 
 
 def copy_tables(spark: SparkSession, run: StoredRun) -> None:

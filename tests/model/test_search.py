@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rapidfuzz.distance import OSA
 
-from recsys_spark.model.search import TitleIndex, _slips, _Sorted, exact_hits
+from recsys_spark.model.search import TitleIndex, _slips, _Sorted, quick_hits
 from recsys_spark.model.titles import split_year
 
 TITLES = [
@@ -141,5 +141,4 @@ def test_the_shortcut_for_one_question_agrees_with_the_index():
         "matr",
         "spiderman",
     ]:
-        hits = next(INDEX.hits(query, 6))
-        assert exact_hits(TITLES, years, query, 6) == (hits if hits.exact else None)
+        assert quick_hits(TITLES, years, query, 6) == next(INDEX.hits(query, 6))
