@@ -13,6 +13,7 @@ from recsys_spark.model.titles import names_of, parts_of, split_year, titles_hol
 
 LONGEST_QUERY = 300  # characters; the rest cannot change which title is meant
 MOST_WORDS = 12
+ROMAN = dict(zip("23456789", ["ii", "iii", "iv", "v", "vi", "vii", "viii", "ix"], strict=True))
 MOST_CANDIDATES = 300  # misspelt queries are compared with this many names, the most rated first
 
 
@@ -173,7 +174,11 @@ class TitleIndex:
         return self._keys.equal_to(_key(name))
 
     def _starting(self, name: str) -> np.ndarray:
-        return np.sort(self._keys.starting_with(_key(name)))
+        names, typed = np.sort(self._keys.starting_with(_key(name))), without_article(name)
+        if " " in typed:  # "e.t." starts "E.T. the Extra-Terrestrial" better than "Eternal Sunshine"
+            head = names[:MOST_CANDIDATES].tolist()
+            names[:MOST_CANDIDATES] = sorted(head, key=lambda index: typed not in self._names[index])
+        return names
 
     def _with_words(self, name: str) -> np.ndarray:
         words = without_article(name).split()[:MOST_WORDS]
@@ -213,10 +218,8 @@ def quick_hits(titles: Sequence[str], years: np.ndarray, query: str, n: int) -> 
 
     One question, as from the command line, does not repay indexing every title.
     """
-    # The last reading is the shortest, and any title that fits another holds its words too.
-    words = [
-        word for name, _ in _readings(query[:LONGEST_QUERY])[-1:] for word in without_article(name).split()
-    ]
+    readings = [without_article(name).split() for name, _ in _readings(query[:LONGEST_QUERY])] or [[]]
+    words = [word for word in readings[0] if all(word in reading for reading in readings)]
     telling = [word for word in words if word.isalnum() and word != "and"]  # "and" may be spelt "&"
     shortlist = titles_holding(titles, max(telling, key=len, default=""))
     hits = next(
@@ -237,4 +240,7 @@ def _readings(query: str) -> list[tuple[str, int | None]]:
     readings = [(name, year) for name in dict.fromkeys(names[-1:] + names[:1]) if name]
     if year is None and (dated := re.fullmatch(r"(.*[^\s,(])[\s,(]+((?:18|19|20)\d\d)", text)):
         readings += [(name, int(dated[2])) for name in names_of(dated[1])[:1] if name]
+    sequel, _, number = names[0].rpartition(" ")
+    if sequel and number in ROMAN:
+        readings.append((f"{sequel} {ROMAN[number]}", year))
     return readings

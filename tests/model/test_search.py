@@ -32,6 +32,10 @@ TITLES = [
     "$ (1971)",
     "Fast & Furious (2009)",
     "Big (1988)",
+    "Eternal Sunshine of the Spotless Mind (2004)",
+    "E.T. the Extra-Terrestrial (1982)",
+    "Godfather, The (1972)",
+    "Godfather: Part II, The (1974)",
 ]
 
 
@@ -70,6 +74,8 @@ INDEX = index_of(TITLES)
         ("1984", "1984"),
         ("神隠し", "千と"),
         ("$", "$"),
+        ("e.t.", "E.T."),
+        ("godfather 2", "Godfather: Part II"),
         ("fast and furious", "Fast"),
     ],
 )
