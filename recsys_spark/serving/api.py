@@ -5,10 +5,10 @@ What reads files or works through a long body goes to a thread, as FastAPI's pla
 """
 
 from functools import partial
-from typing import Annotated, Any
+from typing import Any
 
 import orjson
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from recsys_spark.model.exports import match_export
@@ -34,29 +34,33 @@ def _answer(model: Model, value: Any) -> Response:
     return Response(orjson.dumps(value), headers=headers, media_type="application/json")
 
 
-@router.get("/api/items/{item_id:path}/similar", response_model=list[schemas.Neighbor])
-async def similar(
-    request: Request, item_id: str, query: Annotated[schemas.SimilarQuery, Query()]
-) -> Response:
+@router.get(
+    "/api/items/{item_id:path}/similar",
+    response_model=list[schemas.Neighbor],
+    openapi_extra=schemas.SimilarQuery.openapi(),
+)
+async def similar(request: Request, item_id: str) -> Response:
     """An item's neighbors, the most alike first."""
-    model = _model(request)
+    model, query = _model(request), schemas.SimilarQuery.of(request)
     return _answer(model, model.similar_rows(item_id, query.n, query.by, query.filters))
 
 
-@router.get("/api/search", response_model=list[schemas.Listed])
-async def search(request: Request, query: Annotated[schemas.SearchQuery, Query()]) -> Response:
+@router.get("/api/search", response_model=list[schemas.Listed], openapi_extra=schemas.SearchQuery.openapi())
+async def search(request: Request) -> Response:
     """The items that a title may mean, the likeliest first."""
-    model = _model(request)
+    model, query = _model(request), schemas.SearchQuery.of(request)
     found = model.search(query.q, query.n) if query.q.strip() else []
     return _answer(model, [{**item, "rank": rank, "score": 1 / rank} for rank, item in enumerate(found, 1)])
 
 
-@router.get("/api/users/{user_id:path}/recommendations", response_model=list[schemas.Recommendation])
-def recommend_to_user(
-    request: Request, user_id: str, query: Annotated[schemas.ListQuery, Query()]
-) -> Response:
+@router.get(
+    "/api/users/{user_id:path}/recommendations",
+    response_model=list[schemas.Recommendation],
+    openapi_extra=schemas.ListQuery.openapi(),
+)
+def recommend_to_user(request: Request, user_id: str) -> Response:
     """A known user's list. An unknown user gets the popular items, and each row's reason says so."""
-    model = _model(request)
+    model, query = _model(request), schemas.ListQuery.of(request)
     return _answer(model, model.recommend_rows(user_id, None, query.n, query.filters))
 
 
@@ -81,10 +85,10 @@ def _match_titles(model: Model, export: bytes) -> Response:
     return _answer(model, {"matched": matched, "unmatched": found.unmatched})
 
 
-@router.get("/api/top", response_model=list[schemas.Listed])
-async def top(request: Request, query: Annotated[schemas.TopQuery, Query()]) -> Response:
+@router.get("/api/top", response_model=list[schemas.Listed], openapi_extra=schemas.TopQuery.openapi())
+async def top(request: Request) -> Response:
     """The most rated or the best rated items."""
-    model = _model(request)
+    model, query = _model(request), schemas.TopQuery.of(request)
     return _answer(model, model.top_rows(query.order, query.n, query.filters))
 
 

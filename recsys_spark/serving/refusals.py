@@ -38,7 +38,8 @@ def _explain(problem: Mapping[str, Any]) -> str:
         return "Send the body as JSON, with the header Content-Type: application/json."
     if problem["type"] == "extra_forbidden":
         return f"Unknown parameter {problem['loc'][-1]!r}; /openapi.json lists those that exist."
-    return f"{'.'.join(map(str, problem['loc'][1:] or problem['loc']))}: {problem['msg']}."
+    where = ".".join(map(str, problem["loc"])).removeprefix("body.")
+    return f"{where}: {problem['msg']}."
 
 
 def _refusal(status: int, detail: str) -> JSONResponse:

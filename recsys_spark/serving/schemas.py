@@ -1,8 +1,10 @@
 """What the API takes, with its limits, and what it gives. The OpenAPI description comes from these."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StrictFloat, StrictInt, StrictStr
+from fastapi import Request
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, ConfigDict, Field, StrictFloat, StrictInt, StrictStr, ValidationError
 
 from recsys_spark.model.exports import LARGEST_EXPORT
 from recsys_spark.model.items import Filters
@@ -23,12 +25,37 @@ class Asked(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
-class SearchQuery(Asked):
+class Query(Asked):
+    """Read here and not by FastAPI, which inspects each field on each request: 40% of a look-up's time."""
+
+    @classmethod
+    def of(cls, request: Request) -> Self:
+        given = request.query_params
+        values: dict[str, Any] = dict(given)
+        if "exclude" in given:
+            values["exclude"] = given.getlist("exclude")
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            raise RequestValidationError(error.errors()) from None
+
+    @classmethod
+    def openapi(cls) -> dict[str, Any]:
+        schema = cls.model_json_schema()
+        return {
+            "parameters": [
+                {"name": name, "in": "query", "required": name in schema.get("required", ()), "schema": field}
+                for name, field in schema["properties"].items()
+            ]
+        }
+
+
+class SearchQuery(Query):
     q: str = Field(max_length=LONGEST_QUERY, description="A whole, half-typed or misspelt title.")
     n: Length = 10
 
 
-class ListQuery(Asked):
+class ListQuery(Query):
     n: Length = 10
     genre: str | None = Field(None, description="Only items of this genre.")
     min_ratings: int | None = Field(None, ge=0, description="Only items with at least this many ratings.")
