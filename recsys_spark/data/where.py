@@ -66,7 +66,8 @@ class Condition:
         from pyspark.sql import functions
 
         with explained(f"--where {self.where!r} does not fit the columns {', '.join(names)}"):
-            frame.where(self.sql).schema  # noqa: B018 (Spark Connect analyzes a plan only when asked)
+            # Spark Connect analyzes a plan only when asked for a schema that it does not know yet.
+            frame.where(self.sql).selectExpr("1").schema  # noqa: B018
         return functions.expr(self.sql).alias(PASSES)
 
     def _column(self, word: str) -> str | None:
