@@ -5,13 +5,12 @@ import logging
 from pathlib import PurePosixPath
 
 from pyspark.sql import SparkSession
-from recsys_spark.pipelines.common import loaded
-from recsys_spark.settings.jobs import ReportJob
 
-from recsys_spark.report.distributions import Figures
+from recsys_spark.pipelines.common import loaded
 from recsys_spark.report.document import render
 from recsys_spark.report.figures import rating_figures
 from recsys_spark.report.model_figures import model_figures
+from recsys_spark.settings.jobs import ReportJob
 from recsys_spark.store.folders import explained, open_folder
 from recsys_spark.store.runs import current_run
 
@@ -22,28 +21,18 @@ def run(spark: SparkSession, settings: ReportJob) -> None:
     parent, slash, file_name = settings.to.rpartition("/")
     folder = open_folder(parent + slash or ".")
     with loaded(spark, settings) as inputs:
-        source = inputs.origin["ratings"]
+        packed, source = inputs.packed, inputs.origin["ratings"]
+        if not inputs.model and current_run(settings.out, spark):
+            log.info("The model in --out was built from another input, so the report leaves it out.")
         figures = {
             "name": "The built-in sample" if source["simulated"] else PurePosixPath(source["data"]).name,
             "simulated": source["simulated"],
-            **rating_figures(inputs.packed, inputs.items, settings.min_ratings),
-            "model": _model_built_from(source["fingerprint"], spark, settings.out),
+            **rating_figures(packed, inputs.items, settings.min_ratings),
+            "model": model_figures(inputs.model) if inputs.model else None,
         }
-        page = render(figures, inputs.packed.items)
+        page = render(figures, packed.items)
     with explained("write", settings.to):
         folder.put(file_name, page)
     log.info("Wrote %s.", folder.locate(file_name))
     if settings.as_json:
         print(json.dumps(figures, indent=2, allow_nan=False))
-
-
-def _model_built_from(fingerprint: str, spark: SparkSession, out: str | None) -> Figures | None:
-    stored = current_run(out, spark)
-    if stored is None:
-        return None
-    if (stored.manifest.origin.get("ratings") or {}).get("fingerprint") != fingerprint:
-        log.info(
-            "The model in %s was built from other ratings, so the report leaves it out.", stored.folder.uri
-        )
-        return None
-    return model_figures(stored)
