@@ -12,11 +12,11 @@ import findspark
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
-from recsys_spark.cli.jobs import JOBS, parse_job
-
+from recsys_spark.cli.jobs import parse_job
 from recsys_spark.errors import RecsysError, SettingsError
 from recsys_spark.runtime.java import require_java
 from recsys_spark.runtime.local import local_options
+from recsys_spark.settings.jobs import JOBS
 from recsys_spark.settings.runtime import RuntimeSettings
 from scripts.checkout import ROOT
 from scripts.shipping import Archive, environment_archive, package_archive
@@ -70,6 +70,7 @@ def make_plan(arguments: list[str]) -> Plan:
     else:
         added, archives = _code_options(options)
         added += _memory_options(options, settings.task_memory)
+        added += [] if settings.verbose else _confs(options.properties, {"spark.log.level": "WARN"})
     if options.is_cluster_mode:
         files, job = _with_files_shipped(job, {"--exclude": getattr(settings, "exclude", None)})
         added += options.extended("--files", files)
