@@ -1,0 +1,33 @@
+"""Exact similar-item tables and personal recommendations on Spark."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from recsys_spark.errors import RecsysError
+    from recsys_spark.library import (
+        content_neighbors,
+        item_neighbors,
+        read_items,
+        read_ratings,
+        user_neighbors,
+    )
+    from recsys_spark.model import Model
+
+__all__ = [
+    "Model",
+    "RecsysError",
+    "content_neighbors",
+    "item_neighbors",
+    "read_items",
+    "read_ratings",
+    "user_neighbors",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that opening a model loads neither Spark nor Numba.
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    module = {"Model": "model", "RecsysError": "errors"}.get(name, "library")
+    return getattr(import_module(f"{__name__}.{module}"), name)

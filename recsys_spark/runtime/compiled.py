@@ -13,11 +13,23 @@ from platformdirs import user_cache_path
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    """Compile a serial function over arrays, and cache the result on disk where that is possible.
+    """Compile a serial function over arrays, and cache the result on disk where that is possible."""
+    return _compile(function)
 
-    Division by zero gives inf or NaN, as in NumPy: a test for it would stop loops from vectorizing.
-    """
-    compiled = numba.njit(function, nogil=True, error_model="numpy")
+
+def kernel_in_place(function: Callable[..., Any]) -> Any:
+    """A kernel that allocates nothing, and so need not count references each time it passes an array."""
+    return _compile(function, _nrt=False)
+
+
+def kernel_inline(function: Callable[..., Any]) -> Any:
+    """A piece of a kernel, compiled into each caller."""
+    return numba.njit(function, inline="always")
+
+
+def _compile(function: Callable[..., Any], **options: Any) -> Any:
+    # Division by zero gives inf or NaN, as in NumPy: a test for it would stop loops from vectorizing.
+    compiled = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
     folder = _cache_folder(Path(function.__code__.co_filename).parent)
     if folder and not numba.config.DISABLE_JIT:
         users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)

@@ -8,10 +8,11 @@ import shutil
 import tempfile
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import pyarrow as pa
 from pyspark import cloudpickle
@@ -20,7 +21,6 @@ from recsys_spark.errors import PlatformError
 from recsys_spark.runtime.progress import progress_bar
 from recsys_spark.runtime.workspace import (
     PROGRESS,
-    TO_DRIVER,
     Batches,
     Deliveries,
     Keys,
@@ -48,25 +48,33 @@ class Place(NamedTuple):
 
 
 class FolderShelf(Shelf):
-    def __init__(self, spark: SparkSession, folder: Path, places: Iterable[Place]) -> None:
+    def __init__(self, spark: SparkSession, folder: Path | None, places: Iterable[Place]) -> None:
         self._spark, self._folder = spark, folder
         self._places: dict[int, list[Place]] = defaultdict(list)
         for place in places:
             self._places[place.key].append(place)
 
-    def notes(self, key: int = TO_DRIVER) -> Iterator[Any]:
-        return map(Place.load, self._places[key])
+    def fetch(self, keys: Sequence[int]) -> Iterator[Any]:
+        return map(Place.load, self._find(keys))
 
     def deliver(self, keys: Keys) -> tuple[DataFrame, Deliveries]:
-        wanted = [[place for key in sorted(of_task) for place in self._places[key]] for of_task in keys]
+        wanted = [self._find(of_task) for of_task in keys]
 
         def deliveries(batches: Batches) -> Iterator[tuple[int, Iterator[Any]]]:
             return ((i, map(Place.load, wanted[i])) for i in task_indices(batches) if wanted[i])
 
         return task_frame(self._spark, len(keys)), deliveries
 
+    def beside(self, other: Self, offset: int) -> Self:
+        moved = [place._replace(key=place.key + offset) for place in chain(*other._places.values())]
+        return type(self)(self._spark, None, chain(*self._places.values(), moved))
+
     def release(self) -> None:
-        shutil.rmtree(self._folder, ignore_errors=True)
+        if self._folder:
+            shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _find(self, keys: Sequence[int]) -> list[Place]:
+        return [place for key in sorted(keys) for place in self._places[key]]
 
 
 class FolderWorkspace(Workspace):

@@ -5,10 +5,10 @@ from __future__ import annotations
 import logging
 import pickle
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 from operator import itemgetter
-from typing import Any
+from typing import Any, Self
 
 import pyarrow as pa
 from pyspark import TaskContext
@@ -18,7 +18,6 @@ from pyspark.sql import functions as F
 from recsys_spark.runtime.platform import try_persist
 from recsys_spark.runtime.workspace import (
     PROGRESS,
-    TO_DRIVER,
     Batches,
     Deliveries,
     Keys,
@@ -40,10 +39,10 @@ class FrameShelf(Shelf):
     def __init__(self, chunks: DataFrame, release: Callable[[], object] | None = None) -> None:
         self._chunks, self._release = chunks, release
 
-    def notes(self, key: int = TO_DRIVER) -> Iterator[Any]:
+    def fetch(self, keys: Sequence[int]) -> Iterator[Any]:
         # Gathering first costs a small shuffle, and saves a Spark job for each partition of the shelf.
-        under_key = self._chunks.where(F.col("key") == key).repartition("writer")
-        rows = under_key.sortWithinPartitions("writer", "position").select("last", "chunk")
+        wanted = self._chunks.where(F.col("key").isin(list(keys))).repartition(1)
+        rows = wanted.sortWithinPartitions(*CHUNK_COLUMNS[:3]).select("last", "chunk")
         return _join_chunks(rows.toLocalIterator())
 
     def deliver(self, keys: Keys) -> tuple[DataFrame, Deliveries]:
@@ -53,6 +52,9 @@ class FrameShelf(Shelf):
         routed = self._chunks.join(F.broadcast(routes.join(_slots(spark, n_tasks), "task", "left")), "key")
         ordered = routed.repartition(n_tasks, "slot").sortWithinPartitions("task", *CHUNK_COLUMNS[:3])
         return ordered.select("task", "last", "chunk"), _deliveries
+
+    def beside(self, other: Self, offset: int) -> Self:
+        return type(self)(self._chunks.union(other._chunks.withColumn("key", F.col("key") + offset)))
 
     def release(self) -> None:
         if self._release:

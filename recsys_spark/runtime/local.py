@@ -24,7 +24,9 @@ def local_options(task_memory_mb: float, verbose: bool) -> dict[str, str]:
     cores = max(1, min(cores, int(_machine_memory() / 2 / (task_memory_mb * 2**20))))
     java_options = []
     if not verbose:
-        java_options.append(f"-Dlog4j2.configurationFile={Path(__file__).with_name('quiet.properties').as_uri()}")
+        java_options.append(
+            f"-Dlog4j2.configurationFile={Path(__file__).with_name('quiet.properties').as_uri()}"
+        )
     return {
         "spark.master": f"local[{cores}]",
         "spark.driver.memory": driver_memory(),

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import importlib.util
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -18,8 +19,10 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def spark_session(settings: RuntimeSettings | None = None) -> Iterator[SparkSession]:
-    """A session that is stopped afterwards only if it was made here."""
+def spark_session(
+    settings: RuntimeSettings | None = None, meanwhile: Callable[[], object] | None = None
+) -> Iterator[SparkSession]:
+    """A session that is stopped afterwards only if it was made here. `meanwhile` runs while Java starts."""
     settings = settings or RuntimeSettings()
     _find_pyspark()
     from pyspark.sql import SparkSession
@@ -33,7 +36,10 @@ def spark_session(settings: RuntimeSettings | None = None) -> Iterator[SparkSess
     provided = "PYSPARK_GATEWAY_PORT" in os.environ or "SPARK_REMOTE" in os.environ  # spark-submit, Connect
     if not provided:
         builder = builder.config(map=dict(local_options(settings.task_memory, settings.verbose)))
-    spark = builder.getOrCreate()
+    with ThreadPoolExecutor(1) as background:
+        if meanwhile:
+            background.submit(meanwhile)
+        spark = builder.getOrCreate()
     if provided and not settings.verbose and (context := spark_context(spark)):
         context.setLogLevel("ERROR")
     try:

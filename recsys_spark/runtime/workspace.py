@@ -12,7 +12,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import pyarrow as pa
 
@@ -38,9 +38,12 @@ Deliveries = Callable[[Batches], Iterator[tuple[int, Iterator[Any]]]]
 class Shelf(ABC):
     """The parcels that one stage yielded."""
 
-    @abstractmethod
     def notes(self, key: int = TO_DRIVER) -> Iterator[Any]:
-        """Bring the parcels under `key` to the driver, one at a time."""
+        return self.fetch([key])
+
+    @abstractmethod
+    def fetch(self, keys: Sequence[int]) -> Iterator[Any]:
+        """Bring the parcels under `keys` to the driver, one at a time and by ascending key."""
 
     @abstractmethod
     def deliver(self, keys: Keys) -> tuple[DataFrame, Deliveries]:
@@ -49,6 +52,10 @@ class Shelf(ABC):
         That function yields the index of the list and its parcels, by ascending key. It skips a list
         that has no parcels.
         """
+
+    @abstractmethod
+    def beside(self, other: Self, offset: int) -> Self:
+        """A view of both shelves, with `offset` added to the keys of `other`."""
 
     @abstractmethod
     def release(self) -> None:

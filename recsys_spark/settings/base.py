@@ -23,7 +23,11 @@ class Settings(BaseModel):
 
 
 def flag(field: str) -> str:
-    return "--" + field.replace("_", "-")
+    return ("-" if len(field) == 1 else "--") + field.replace("_", "-")
+
+
+def split_commas(value: object) -> object:
+    return [name.strip() for name in value.split(",") if name.strip()] if isinstance(value, str) else value
 
 
 def _explain(problem: Mapping[str, Any]) -> str:

@@ -4,9 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from recsys_spark.settings.base import Settings
+from recsys_spark.settings.base import Settings, split_commas
 from recsys_spark.settings.recommend import LONGEST_LIST, Algorithm
-from recsys_spark.settings.similarity import _split_commas
 
 
 class SplitSettings(Settings):
@@ -26,7 +25,7 @@ class SplitSettings(Settings):
 
 
 class EvaluateSettings(SplitSettings):
-    algorithms: Annotated[tuple[Algorithm, ...] | None, BeforeValidator(_split_commas)] = Field(
+    algorithms: Annotated[tuple[Algorithm, ...] | None, BeforeValidator(split_commas)] = Field(
         None,
         min_length=1,
         description="What to compare, as a,b,c. By default all; past 2M ratings, all but als and user-knn.",

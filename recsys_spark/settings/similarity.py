@@ -4,9 +4,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from recsys_spark.settings.base import Settings
+from recsys_spark.settings.base import Settings, split_commas
 
-MeasureName = Literal["cosine", "pearson", "euclidean", "adjusted-cosine", "jaccard", "lift", "llr", "rp3beta"]
+MeasureName = Literal[
+    "cosine", "pearson", "euclidean", "adjusted-cosine", "jaccard", "lift", "llr", "rp3beta"
+]
 Weighting = Literal["none", "binary", "tfidf", "bm25"]
 
 MAX_TOP_K = 100_000
@@ -26,7 +28,9 @@ class BlockSettings(Settings):
 class NeighborSettings(ListSettings):
     measure: MeasureName = Field("cosine", description="How two items' ratings are compared.")
     weighting: Weighting = Field("none", description="Applied to the ratings before the measure.")
-    min_ratings: int = Field(1, ge=0, description="Fewest ratings that an item needs, on both sides of a pair.")
+    min_ratings: int = Field(
+        1, ge=0, description="Fewest ratings that an item needs, on both sides of a pair."
+    )
     min_support: int = Field(1, ge=0, description="Fewest users that a pair must share (euclidean: 0).")
     shrinkage: float = Field(
         20, ge=0, description="Multiplies a score by support / (support + this) (euclidean: 0)."
@@ -40,20 +44,22 @@ class NeighborSettings(ListSettings):
     @model_validator(mode="before")
     @classmethod
     def _distances_need_no_shared_user(cls, values: dict[str, Any]) -> dict[str, Any]:
-        return {"shrinkage": 0, "min_support": 0, **values} if values.get("measure") == "euclidean" else values
-
-
-def _split_commas(value: object) -> object:
-    return [name.strip() for name in value.split(",") if name.strip()] if isinstance(value, str) else value
+        return (
+            {"shrinkage": 0, "min_support": 0, **values} if values.get("measure") == "euclidean" else values
+        )
 
 
 class ContentSettings(ListSettings):
-    fields: Annotated[tuple[str, ...] | None, BeforeValidator(_split_commas)] = Field(
-        None, min_length=1, description="Catalog columns to compare, as a,b,c. By default, the descriptive ones."
+    fields: Annotated[tuple[str, ...] | None, BeforeValidator(split_commas)] = Field(
+        None,
+        min_length=1,
+        description="Catalog columns to compare, as a,b,c. By default, the descriptive ones.",
     )
     tokens: Literal["words", "values"] | None = Field(
         None,
         description="words counts words; values keeps a cell's values whole and apart by field. "
         "By default, words for titles and descriptions and values for the rest.",
     )
-    term_weighting: Literal["none", "tfidf"] = Field("tfidf", description="tfidf makes rare terms count more.")
+    term_weighting: Literal["none", "tfidf"] = Field(
+        "tfidf", description="tfidf makes rare terms count more."
+    )

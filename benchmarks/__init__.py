@@ -1,0 +1,1 @@
+"""Speed, memory and quality, measured beside other libraries. docs/benchmarks.md has the results."""

@@ -1,0 +1,84 @@
+"""The Spark jobs as commands. Their options come from the settings classes."""
+
+import logging
+import tomllib
+from collections.abc import Iterator, Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin
+
+import click
+from pydantic.fields import FieldInfo
+
+from recsys_spark.cli import program_name
+from recsys_spark.errors import SettingsError
+from recsys_spark.runtime.session import spark_session
+from recsys_spark.settings.base import flag
+from recsys_spark.settings.jobs import JOBS, Job
+
+
+def job_command(name: str) -> click.Command:
+    config = click.Option(
+        ["--config"], metavar="FILE", help="TOML, with a key for each option. Options here win."
+    )
+    options = [_option(field.alias or key, field) for key, field in JOBS[name].model_fields.items()]
+    return click.Command(
+        name,
+        params=[*options, config],
+        help=JOBS[name].__doc__,
+        callback=lambda **given: _run(name, _settings(name, given)),
+    )
+
+
+def parse_job(arguments: Sequence[str]) -> Job:
+    """The settings that a command line, starting with a job's name, stands for."""
+    name, *options = arguments
+    return _settings(name, job_command(name).make_context(name, options).params)
+
+
+def _run(name: str, settings: Job) -> None:
+    if settings.verbose:
+        logging.getLogger("recsys_spark").setLevel(logging.DEBUG)
+    module = f"recsys_spark.pipelines.{name.replace('-', '_')}"
+    with spark_session(settings, meanwhile=lambda: import_module(module)) as spark:
+        published = import_module(module).run(spark, settings)
+        if name == "build":
+            from recsys_spark.cli.welcome import show_a_first_result
+
+            show_a_first_result(published, program_name(), settings.out)
+
+
+def _settings(name: str, given: dict[str, Any]) -> Job:
+    typed = {key: value for key, value in given.items() if value is not None}
+    from_file = _read_config(typed.pop("config")) if "config" in typed else {}
+    return JOBS[name].parse(from_file | typed)
+
+
+def _read_config(path: str) -> dict[str, Any]:
+    try:
+        values = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise SettingsError(f"--config {path} cannot be read as TOML: {error}") from None
+    return {key.replace("-", "_"): value for key, value in values.items()}
+
+
+def _option(key: str, field: FieldInfo) -> click.Option:
+    """Click only collects the text. Pydantic converts and checks it, as it does for a config file."""
+    if field.annotation is bool:
+        return click.Option([flag(key)], is_flag=True, default=None, help=field.description)
+    kinds = list(_kinds(field.annotation))
+    choices = [kind for kind in kinds if isinstance(kind, str)]
+    metavar = "|".join(choices) or ("N" if int in kinds or float in kinds else "TEXT")
+    default = "" if field.default is None else f" [default: {field.default}]"
+    return click.Option([flag(key)], metavar=metavar, help=f"{field.description}{default}")
+
+
+def _kinds(annotation: Any) -> Iterator[Any]:
+    """The plain types and the literal values that an annotation mentions."""
+    if get_origin(annotation) is Literal:
+        yield from get_args(annotation)
+    elif get_args(annotation):
+        for argument in get_args(annotation):
+            yield from _kinds(argument)
+    else:
+        yield annotation

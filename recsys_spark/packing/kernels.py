@@ -1,0 +1,98 @@
+"""The loops of packing. `_idx` is a dense position, never the user's own id."""
+
+import numpy as np
+
+from recsys_spark.runtime.compiled import kernel
+
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+MOST_HUNDREDTHS = 12_700
+
+
+@kernel
+def hash_texts(offsets: np.ndarray, data: np.ndarray) -> np.ndarray:
+    """FNV-1a of each string of an Arrow array."""
+    hashes = np.empty(len(offsets) - 1, np.int64)
+    for row in range(len(hashes)):
+        state = 0
+        for byte in data[offsets[row] : offsets[row + 1]]:
+            state = (state ^ byte) * 0x100000001B3
+        hashes[row] = state
+    return hashes
+
+
+@kernel
+def spread(keys: np.ndarray, n_slices: int) -> np.ndarray:
+    """A slice for each key. Multiplying first keeps ids that count in tens from piling up in one."""
+    slices = np.empty(len(keys), np.int32)
+    for row in range(len(keys)):
+        mixed = np.int64((np.uint64(keys[row]) * GOLDEN) >> np.uint64(32))
+        slices[row] = (mixed * n_slices) >> 32
+    return slices
+
+
+@kernel
+def group_rows(group_idx: np.ndarray, n_groups: int) -> tuple[np.ndarray, np.ndarray]:
+    """A stable counting sort: group g has the rows `rows[indptr[g]:indptr[g + 1]]`."""
+    indptr = np.zeros(n_groups + 1, np.int64)
+    for group in group_idx:
+        indptr[group + 1] += 1
+    for group in range(n_groups):
+        indptr[group + 1] += indptr[group]
+    cursor = indptr.copy()
+    rows = np.empty(len(group_idx), np.int32)
+    for row, group in enumerate(group_idx):
+        rows[cursor[group]] = row
+        cursor[group] += 1
+    return indptr, rows
+
+
+@kernel
+def keep_latest(
+    indptr: np.ndarray,
+    rows: np.ndarray,
+    item_idx: np.ndarray,
+    rating: np.ndarray,
+    time: np.ndarray,
+    n_items: int,
+) -> int:
+    """Leave one row for each user and item, in place, and return how many are left.
+
+    The latest wins, and at equal times the highest. `time` is empty if the input has none.
+    """
+    position = np.full(n_items, -1, np.int32)  # where each item was last kept
+    n_kept, start = 0, 0
+    for user in range(len(indptr) - 1):
+        first_kept = n_kept
+        for row in rows[start : indptr[user + 1]]:
+            at = position[item_idx[row]]
+            if at < first_kept:
+                position[item_idx[row]] = n_kept
+                rows[n_kept] = row
+                n_kept += 1
+            elif len(time) and time[row] != time[rows[at]]:
+                if time[row] > time[rows[at]]:
+                    rows[at] = row
+            elif rating[row] > rating[rows[at]]:
+                rows[at] = row
+        start, indptr[user + 1] = indptr[user + 1], n_kept
+    return n_kept
+
+
+@kernel
+def item_totals(item_idx: np.ndarray, rating: np.ndarray, n_items: int) -> tuple[np.ndarray, np.ndarray]:
+    counts, sums = np.zeros(n_items, np.int64), np.zeros(n_items, np.float64)
+    for row, item in enumerate(item_idx):
+        counts[item] += 1
+        sums[item] += rating[row]
+    return counts, sums
+
+
+@kernel
+def hundredths_used(rating: np.ndarray) -> np.ndarray:
+    """Which of 0.01, 0.02 ... 127.00 occur. Position 0 stands for any other rating."""
+    used = np.zeros(MOST_HUNDREDTHS + 1, np.bool_)
+    for value in rating:
+        hundredths = np.rint(value * 100.0)
+        on_scale = 0 < hundredths <= MOST_HUNDREDTHS and hundredths / 100 == value
+        used[int(hundredths) if on_scale else 0] = True
+    return used

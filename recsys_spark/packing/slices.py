@@ -1,0 +1,106 @@
+"""A slice: all the ratings of some of the users, as a sparse matrix with a row for each user."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from recsys_spark.packing.kernels import hundredths_used, item_totals
+
+N_HEAVIEST = 10
+NO_TIME = np.iinfo(np.int64).min
+
+
+@dataclass(frozen=True)
+class UserSlice:
+    """User u rated `item_idx[indptr[u]:indptr[u + 1]]`, in no particular order."""
+
+    user_ids: pa.Array  # ascending
+    item_ids: pa.Array  # what item_idx points into
+    indptr: np.ndarray
+    item_idx: np.ndarray
+    rating: np.ndarray
+    timestamp: np.ndarray | None  # epoch milliseconds, or NO_TIME
+
+    @property
+    def counts(self) -> np.ndarray:
+        """The number of ratings of each user."""
+        return np.diff(self.indptr)
+
+    def per_rating(self, per_user: np.ndarray) -> np.ndarray:
+        return np.repeat(per_user, self.counts)
+
+    def renumbered(self, item_ids: pa.Array) -> UserSlice:
+        """With item_idx pointing into `item_ids`, and ratings at full width."""
+        new_idx = pc.index_in(self.item_ids, item_ids).fill_null(-1).to_numpy()
+        rating = self.rating.astype(np.float64, copy=False)
+        return replace(self, item_ids=item_ids, item_idx=new_idx.take(self.item_idx), rating=rating)
+
+    def where(self, keep: np.ndarray) -> UserSlice:
+        """Only the ratings marked in `keep`, and only the users who still have one."""
+        indptr = np.concatenate([[0], np.cumsum(keep)])[self.indptr]
+        return UserSlice(
+            self.user_ids.filter(pa.array(np.diff(indptr) > 0)),
+            self.item_ids,
+            np.unique(indptr),
+            self.item_idx[keep],
+            self.rating[keep],
+            None if self.timestamp is None else self.timestamp[keep],
+        )
+
+    def to_table(self) -> pa.Table:
+        """A row for each rating, with the time in epoch seconds."""
+        times = np.full(len(self.rating), NO_TIME) if self.timestamp is None else self.timestamp
+        return pa.table(
+            {
+                "user_id": self.user_ids.take(self.per_rating(np.arange(len(self.user_ids)))),
+                "item_id": self.item_ids.take(self.item_idx),
+                "rating": self.rating,
+                "timestamp": pa.array(times // 1000, mask=times == NO_TIME),
+            }
+        )
+
+
+@dataclass(frozen=True)
+class Totals:
+    """What the driver learns of one slice or of several. Its size depends on the items alone."""
+
+    items: pa.Table  # item_id, count, sum
+    heaviest: pa.Table  # user_id, count
+    users_per_slice: dict[int, int]
+    pair_work: int
+    hundredths: np.ndarray
+    rating_range: tuple[float, float]
+
+    @staticmethod
+    def of(index: int, users: UserSlice) -> Totals:
+        counts, sums = item_totals(users.item_idx, users.rating, len(users.item_ids))
+        return Totals(
+            pa.table({"item_id": users.item_ids, "count": counts, "sum": sums}).filter(pa.array(counts > 0)),
+            _heaviest(pa.table({"user_id": users.user_ids, "count": users.counts})),
+            {index: len(users.user_ids)},
+            int(users.counts @ users.counts),
+            hundredths_used(users.rating),
+            (float(users.rating.min()), float(users.rating.max())),
+        )
+
+    def __add__(self, other: Totals) -> Totals:
+        both = pa.concat_tables([self.items, other.items])
+        ids = both["item_id"].combine_chunks().dictionary_encode()
+        counts, sums = (np.bincount(ids.indices, both[name].to_numpy()) for name in ("count", "sum"))
+        return Totals(
+            pa.table({"item_id": ids.dictionary, "count": counts.astype(np.int64), "sum": sums}),
+            _heaviest(pa.concat_tables([self.heaviest, other.heaviest])),
+            self.users_per_slice | other.users_per_slice,
+            self.pair_work + other.pair_work,
+            self.hundredths | other.hundredths,
+            (min(self.rating_range + other.rating_range), max(self.rating_range + other.rating_range)),
+        )
+
+
+def _heaviest(users: pa.Table) -> pa.Table:
+    order = [("count", "descending"), ("user_id", "ascending")]
+    return users.take(pc.select_k_unstable(users, N_HEAVIEST, order)) if users.num_rows else users

@@ -1,0 +1,1 @@
+"""The jobs: read, compute, publish. Each module has `run(spark, settings)`."""

@@ -1,0 +1,41 @@
+"""`content`: the nearest items by what the catalog says of them."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from recsys_spark.errors import DataError, SettingsError
+from recsys_spark.pipelines.common import Inputs, loaded, publishing
+from recsys_spark.settings.jobs import ContentJob
+from recsys_spark.settings.similarity import ContentSettings
+from recsys_spark.similarity.content import find_content_neighbors
+from recsys_spark.similarity.lists import NeighborLists
+from recsys_spark.store.publish import NewRun
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+
+def run(spark: SparkSession, settings: ContentJob) -> None:
+    with (
+        loaded(spark, settings, keep_blocked=False) as inputs,
+        publishing(inputs, settings, "content") as new,
+    ):
+        write_content(new, required_content(inputs, settings), settings)
+
+
+def required_content(inputs: Inputs, settings: ContentSettings) -> NeighborLists:
+    if inputs.catalog is None:
+        raise SettingsError("There is no catalog beside the ratings. Name one with --items.")
+    lists = find_content_neighbors(inputs.work, inputs.catalog, inputs.items, settings, inputs.listable)
+    if lists is None:
+        raise DataError(
+            f"{inputs.catalog.origin['data']} has no text to compare. "
+            f"Choose --fields from {', '.join(inputs.catalog.field_names)}."
+        )
+    return lists
+
+
+def write_content(new: NewRun, lists: NeighborLists, settings: ContentSettings) -> None:
+    about = settings.model_dump(mode="json", include=set(ContentSettings.model_fields))
+    new.write("content_neighbors", lists.rows(), about=about | {"measure": "cosine"})

@@ -1,0 +1,50 @@
+"""`neighbors`: the nearest items, or users, by ratings."""
+
+from __future__ import annotations
+
+import logging
+from typing import TYPE_CHECKING
+
+from recsys_spark.errors import SettingsError
+from recsys_spark.pipelines.common import Inputs, loaded, publishing
+from recsys_spark.settings.jobs import NeighborsJob
+from recsys_spark.settings.similarity import NeighborSettings
+from recsys_spark.similarity.lists import NeighborLists
+from recsys_spark.similarity.neighbors import announce_work, find_neighbors, find_user_neighbors
+from recsys_spark.store.publish import NewRun
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+log = logging.getLogger(__name__)
+
+
+def run(spark: SparkSession, settings: NeighborsJob) -> None:
+    if settings.of == "users" and (settings.exclude or settings.min_mean is not None):
+        raise SettingsError("--exclude and --min-mean block items, so they do not go with --of users.")
+    with (
+        loaded(spark, settings, keep_blocked=False) as inputs,
+        publishing(inputs, settings, "neighbors") as new,
+    ):
+        if settings.of == "users":
+            _write(new, "user_neighbors", find_user_neighbors(inputs.packed, settings), settings)
+        else:
+            write_neighbors(new, inputs, settings)
+
+
+def write_neighbors(new: NewRun, inputs: Inputs, settings: NeighborSettings) -> NeighborLists:
+    announce_work(inputs.packed, settings)
+    lists = find_neighbors(inputs.packed, settings, inputs.listable)
+    _write(new, "neighbors", lists, settings)
+    return lists
+
+
+def _write(new: NewRun, table: str, lists: NeighborLists, settings: NeighborSettings) -> None:
+    if not new.write(
+        table, lists.rows(), about=settings.model_dump(include=set(NeighborSettings.model_fields))
+    ):
+        log.warning(
+            "No neighbors were found: no pair has a score above 0 with --min-ratings %d and --min-support %d.",
+            settings.min_ratings,
+            settings.min_support,
+        )

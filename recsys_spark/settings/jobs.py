@@ -1,0 +1,58 @@
+"""The options that each job takes. A class's docstring is the job's help."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from recsys_spark.settings.evaluate import EvaluateSettings, TuneSettings
+from recsys_spark.settings.input import InputSettings
+from recsys_spark.settings.output import OutputSettings
+from recsys_spark.settings.recommend import RecommendAllSettings, RecommendSettings
+from recsys_spark.settings.report import ReportSettings
+from recsys_spark.settings.runtime import RuntimeSettings
+from recsys_spark.settings.similarity import BlockSettings, ContentSettings, NeighborSettings
+
+
+class Job(RuntimeSettings, BlockSettings, OutputSettings, InputSettings):
+    """What all jobs take. Pydantic lists the last base's options first."""
+
+
+class NeighborsJob(NeighborSettings, Job):
+    """Find each item's nearest neighbors by ratings."""
+
+    of: Literal["items", "users"] = Field("items", description="Whose neighbors to find.")
+
+
+class ContentJob(ContentSettings, Job):
+    """Find each item's nearest neighbors by what the catalog says of it."""
+
+
+class BuildJob(RecommendSettings, ContentSettings, NeighborSettings, Job):
+    """Build everything that similar, recommend and serve need."""
+
+
+class RecommendAllJob(RecommendAllSettings, BuildJob):
+    """Write every user's recommendations."""
+
+
+class EvaluateJob(EvaluateSettings, BuildJob):
+    """Compare the algorithms on held-out ratings."""
+
+
+class TuneJob(TuneSettings, BuildJob):
+    """Search for the best settings, and write them as a config file."""
+
+
+class ReportJob(ReportSettings, Job):
+    """Describe the ratings and their model in one HTML file."""
+
+
+JOBS: dict[str, type[Job]] = {
+    "build": BuildJob,
+    "neighbors": NeighborsJob,
+    "content": ContentJob,
+    "recommend-all": RecommendAllJob,
+    "report": ReportJob,
+    "evaluate": EvaluateJob,
+    "tune": TuneJob,
+}

@@ -1,0 +1,91 @@
+"""The default engine: the self-join block by block, inside tasks, so that pairs never become rows."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from itertools import combinations_with_replacement, islice
+from typing import NamedTuple
+
+import numpy as np
+
+from recsys_spark.runtime.workspace import PROGRESS, Shelf, Yielded
+from recsys_spark.similarity.best import Best
+from recsys_spark.similarity.lists import Pages
+from recsys_spark.similarity.pairs import Items
+from recsys_spark.similarity.problem import Problem
+from recsys_spark.similarity.sparse import Sparse
+from recsys_spark.similarity.tile import PER_PANEL_BYTE, PER_SCATTER_STEP, PER_SCORED_PAIR, Tile
+
+# A tile holds two blocks. The rest is for the interpreter, the panel and the parcels on their way in and out.
+BLOCK_SHARE_OF_MEMORY = 0.28
+LEAST_TASK_NANOSECONDS = 2e8
+
+
+class Part(NamedTuple):
+    """One task: a share of the tile of two blocks."""
+
+    left: int
+    right: int
+    index: int
+    of: int
+
+
+def blocked_join(problem: Problem, pages: Pages) -> Shelf:
+    """Partial lists, by page. Merging those under a key gives that page's lists."""
+    bounds = _block_bounds(problem)
+    blocks, parts = problem.cut_into_blocks(bounds), _plan(problem, bounds)
+    scoring, k, counts, dtype = problem.scoring, problem.k, problem.counts, problem.valuer.dtype
+    items, meets_all, n_slices, n_users = (
+        blocks.items,
+        blocks.meets_all,
+        blocks.n_slices,
+        problem.packed.n_users,
+    )
+
+    def task(index: int, parcels: Iterator[Sparse]) -> Yielded:
+        part = parts[index]
+        ranges = [range(bounds[block], bounds[block + 1]) for block in sorted({part.left, part.right})]
+        sides = [Sparse.side_by_side(islice(parcels, n_slices), counts[side], dtype) for side in ranges]
+        in_tile = np.concatenate([np.arange(side.start, side.stop) for side in ranges])
+        tile = Tile(sides[0], sides[-1], n_users, Items(*(of[in_tile] for of in items)), meets_all[in_tile])
+        best = Best.empty(len(in_tile), k)
+        for done in tile.solve(scoring, best, part.index, part.of):
+            yield PROGRESS, done
+        yield from pages.split(best, ranges[0], 0)
+        if len(ranges) > 1:
+            yield from pages.split(best, ranges[1], len(ranges[0]))
+
+    keys = [sorted({*blocks.keys(part.left), *blocks.keys(part.right)}) for part in parts]
+    lists = problem.packed.work.run_on_shelf("Comparing pairs", blocks.shelf, task, keys)
+    blocks.shelf.release()
+    return lists
+
+
+def _block_bounds(problem: Problem) -> list[int]:
+    """As few blocks as fit, of about equal size. The scatter loop copies the left block, hence the 1.5."""
+    per_rating = 1.5 * (4 + problem.valuer.dtype.itemsize)
+    per_item = 12 * Best.room(problem.k) + 8 * problem.scoring.n_sums + 100
+    size = np.cumsum(per_rating * problem.counts + per_item)
+    n_blocks = math.ceil(size[-1] / (BLOCK_SHARE_OF_MEMORY * problem.packed.work.task_memory))
+    cuts = np.searchsorted(size, np.linspace(0, size[-1], n_blocks + 1)[1:-1], side="right")
+    return np.unique([0, *cuts, problem.n_items]).tolist()
+
+
+def _plan(problem: Problem, bounds: list[int]) -> list[Part]:
+    """Share out the tiles so that the cores finish together: by a rough cost, the longest first."""
+    n_items, n_ratings = np.diff(bounds), np.add.reduceat(problem.counts, bounds[:-1]).astype(float)
+    shares = n_ratings / problem.packed.n_ratings
+
+    def cost(left: int, right: int) -> float:
+        per_left_item = PER_PANEL_BYTE * problem.valuer.dtype.itemsize * n_ratings[right]
+        by_panel = n_items[left] * (per_left_item + PER_SCORED_PAIR * n_items[right])
+        by_scatter = 2 * PER_SCATTER_STEP * problem.packed.pair_work * shares[left] * shares[right]
+        return min(by_panel, by_scatter) / (2 if left == right else 1)
+
+    costs = {tile: cost(*tile) for tile in combinations_with_replacement(range(len(n_items)), 2)}
+    n_tasks = problem.packed.work.cores * (1 if len(costs) == 1 else 2)
+    per_task = max(sum(costs.values()) / n_tasks, LEAST_TASK_NANOSECONDS)
+    n_parts = {tile: max(1, round(of_tile / per_task)) for tile, of_tile in costs.items()}
+    longest_first = sorted(costs, key=lambda tile: -costs[tile] / n_parts[tile])
+    return [Part(*tile, index, n_parts[tile]) for tile in longest_first for index in range(n_parts[tile])]

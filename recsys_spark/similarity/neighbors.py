@@ -1,0 +1,79 @@
+"""Neighbors by ratings."""
+
+from __future__ import annotations
+
+import logging
+from dataclasses import replace
+
+import numpy as np
+
+from recsys_spark.errors import DataError
+from recsys_spark.packing.pack import transposed
+from recsys_spark.packing.packed import PackedRatings
+from recsys_spark.settings.similarity import NeighborSettings
+from recsys_spark.similarity.best import MAX_ITEMS
+from recsys_spark.similarity.blocked import blocked_join
+from recsys_spark.similarity.lists import NeighborLists, Pages
+from recsys_spark.similarity.measures import MEASURES, Measure
+from recsys_spark.similarity.problem import Problem
+from recsys_spark.similarity.values import Valuer
+
+log = logging.getLogger(__name__)
+
+NOTABLE_SHARE = 0.05
+
+
+def find_neighbors(
+    packed: PackedRatings, settings: NeighborSettings, listable: np.ndarray | None = None
+) -> NeighborLists:
+    """`listable` marks, by item_idx, the items that may appear in a list."""
+    n_items = int(np.count_nonzero(packed.item_counts >= settings.min_ratings))
+    listable = np.ones(n_items, bool) if listable is None else listable[:n_items]
+    return self_join(packed, settings, MEASURES[settings.measure], listable)
+
+
+def find_user_neighbors(packed: PackedRatings, settings: NeighborSettings) -> NeighborLists:
+    """The same with users and items swapped, so `min_ratings` counts a user's ratings."""
+    by_item = transposed(packed)
+    announce_work(by_item, settings, compared="users", through="item")
+    lists = find_neighbors(by_item, settings)
+    by_item.shelf.release()
+    return replace(lists, id_column="user_id")
+
+
+def self_join(
+    packed: PackedRatings, settings: NeighborSettings, measure: Measure, listable: np.ndarray
+) -> NeighborLists:
+    """The top k among the first `len(listable)` items."""
+    if len(listable) > MAX_ITEMS:
+        raise DataError(
+            f"{len(listable):,} is more than the {MAX_ITEMS:,} that can be compared. Raise --min-ratings."
+        )
+    pages = Pages(settings.top_k)
+    if len(listable) < 2:
+        return NeighborLists(packed.work, packed.work.put([]), pages, packed.item_ids, 0)
+    problem = Problem(packed, settings, Valuer.of(packed, settings, measure), listable)
+    if settings.engine == "join":
+        from recsys_spark.similarity.join import dataframe_join as engine
+    else:
+        engine = blocked_join
+    return NeighborLists(packed.work, engine(problem, pages), pages, packed.item_ids, len(listable))
+
+
+def announce_work(
+    packed: PackedRatings, settings: NeighborSettings, compared: str = "items", through: str = "user"
+) -> None:
+    """Say how much work is coming, and who causes it."""
+    n_items = np.count_nonzero(packed.item_counts >= settings.min_ratings)
+    which = f" with {settings.min_ratings}+ ratings" if settings.min_ratings > 1 else ""
+    log.info(
+        f"Comparing {n_items:,} {compared}{which} by {settings.measure}: "
+        f"up to {(packed.pair_work - packed.n_ratings) // 2:,} pairs of ratings"
+    )
+    (heaviest,) = packed.heaviest[:1].to_pylist()
+    share = heaviest["count"] ** 2 / packed.pair_work
+    if share >= NOTABLE_SHARE and share * packed.n_users > 4:
+        log.info(
+            "%s %r has %s ratings and causes %.0f%% of the work",
+            through.capitalize(), heaviest["user_id"], f"{heaviest['count']:,}", 100 * share,
+        )  # fmt: skip

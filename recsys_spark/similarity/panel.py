@@ -1,0 +1,167 @@
+"""The inner loop for popular items.
+
+Some items x are laid out as a dense panel, with a row for each user. The sums of another item y with
+all of them are then the panel's rows of y's raters, added up: contiguous work, which vectorizes.
+
+              x1 x2 x3                 y: ann 2, cy 1
+        ann    5  .  3
+        bo     .  4  .                 Σxy = 2·(5, 0, 3) + 1·(1, 2, 0)
+        cy     1  2  .
+
+Small whole numbers are added in 16 bits, sixteen lanes to an instruction, and moved to float64 before
+they can overflow. So the sums are exact. Other values are added in float64 throughout.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from recsys_spark.runtime.compiled import kernel_in_place, kernel_inline
+from recsys_spark.similarity.measures import SUPPORT, XX, XY, YY, X, Y
+from recsys_spark.similarity.pairs import STRIP, Judge, judge_range
+from recsys_spark.similarity.sparse import Sparse
+
+PANEL_BYTES = 48 * 2**20
+WAITING_BYTES = 64 * 2**20
+
+
+def panel_width(dtype: np.dtype) -> int:
+    return STRIP if dtype == np.uint8 else 64
+
+
+class Panel:
+    """Room for a panel, which covers a span of the users at a time so that it stays near the cache."""
+
+    def __init__(self, judge: Judge, left: Sparse, right: Sparse, n_users: int) -> None:
+        self.judge, self.left, self.right, self.n_users = judge, left, right, n_users
+        dtype, n_sums = left.values.dtype, judge.scoring.n_sums
+        self.width = min(panel_width(dtype), -(-left.n_rows // 64) * 64)
+        n_spans = -(-n_users * self.width * dtype.itemsize // PANEL_BYTES)
+        self.span = -(-n_users // n_spans)
+        self.cells = _aligned_zeros((self.span, self.width), dtype)
+
+        whole = dtype == np.uint8
+        self.running = _aligned_zeros((n_sums, self.width), np.dtype(np.uint16 if whole else np.float64))
+        largest = int(max(left.values.max(initial=1), right.values.max(initial=1))) if whole else 0
+        self.safe_rows = (2**16 - 1) // largest**2 // 4 * 4 if whole else n_users
+
+        # With several spans, an item's sums wait for the next one, and so items go through in batches.
+        self.batch = right.n_rows if n_spans == 1 else max(1, WAITING_BYTES // (8 * self.running.size))
+        self.sums = np.zeros((1 if n_spans == 1 else min(self.batch, right.n_rows), n_sums, self.width))
+
+    def pair_up(self, first_x: int, end_x: int, right_offset: int) -> None:
+        """Pair left items in a range with the right items after them. Those start at `right_offset`."""
+        for first_y in range(max(0, first_x + 1 - right_offset), self.right.n_rows, self.batch):
+            ys = first_y, min(first_y + self.batch, self.right.n_rows), right_offset
+            for first_user in range(0, self.n_users, self.span):
+                last_span = first_user + self.span >= self.n_users
+                room = self.cells, self.running, self.sums, self.safe_rows
+                _lay_out(self.left, first_x, end_x, first_user, self.cells, 1)
+                _sweep(self.judge, self.right, (first_x, end_x), ys, first_user, last_span, *room)
+                _lay_out(self.left, first_x, end_x, first_user, self.cells, 0)
+
+
+def _aligned_zeros(shape: tuple[int, int], dtype: np.dtype) -> np.ndarray:
+    """Starting on a cache line, so that a row covers no more lines than it must."""
+    n_bytes = shape[0] * shape[1] * dtype.itemsize
+    memory = np.zeros(n_bytes + 64, np.uint8)
+    start = -memory.ctypes.data % 64
+    return memory[start : start + n_bytes].view(dtype).reshape(shape)
+
+
+@kernel_in_place
+def _within(matrix: Sparse, item: int, first_user: int, n_users: int) -> tuple[np.ndarray, np.ndarray]:
+    """An item's raters in a span, and their values."""
+    start = _seek(matrix.idx, matrix.indptr[item], matrix.indptr[item + 1], first_user)
+    end = _seek(matrix.idx, start, matrix.indptr[item + 1], first_user + n_users)
+    return matrix.idx[start:end], matrix.values[start:end]
+
+
+@kernel_in_place
+def _seek(users: np.ndarray, low: int, high: int, user: int) -> int:
+    if low == high or users[low] >= user:
+        return low
+    if users[high - 1] < user:
+        return high
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if users[middle] < user else (low, middle)
+    return low
+
+
+@kernel_in_place
+def _lay_out(left: Sparse, first_x: int, end_x: int, first_user: int, cells: np.ndarray, factor: int) -> None:
+    """Write the items' values into the panel, or with a factor of 0 take them out again."""
+    if not factor and 16 * (left.indptr[end_x] - left.indptr[first_x]) > cells.size:
+        cells[:] = 0
+        return
+    for x in range(first_x, end_x):
+        users, values = _within(left, x, first_user, len(cells))
+        for rater in range(len(users)):
+            cells[users[rater] - first_user, x - first_x] = values[rater] * factor
+
+
+@kernel_inline
+def _rated(value: float) -> int:
+    return np.uint8(value != 0)
+
+
+@kernel_in_place
+def _add_rows(
+    cells: np.ndarray, first_user: int, users: np.ndarray, y: np.ndarray, running: np.ndarray
+) -> None:
+    """Four rows at a time, so that a running sum is loaded and stored once for all of them."""
+    last = len(users) - 1
+    for i in range(0, len(users), 4):
+        # Past the end, a row repeats with a weight of 0.
+        j, k, m = min(i + 1, last), min(i + 2, last), min(i + 3, last)
+        a, b = cells[users[i] - first_user], cells[users[j] - first_user]
+        c, d = cells[users[k] - first_user], cells[users[m] - first_user]
+        has_b, has_c, has_d = np.uint8(j > i), np.uint8(k > j), np.uint8(m > k)
+        ya, yb, yc, yd = y[i], y[j] * has_b, y[k] * has_c, y[m] * has_d
+        support, xy = running[SUPPORT], running[XY]
+        for x in range(len(a)):
+            support[x] += (
+                _rated(a[x]) + (_rated(b[x]) & has_b) + (_rated(c[x]) & has_c) + (_rated(d[x]) & has_d)
+            )
+            xy[x] += ya * a[x] + yb * b[x] + yc * c[x] + yd * d[x]
+        if len(running) > X:
+            sum_x, sum_xx, sum_y, sum_yy = running[X], running[XX], running[Y], running[YY]
+            for x in range(len(a)):
+                xb, xc, xd = b[x] * has_b, c[x] * has_c, d[x] * has_d
+                sum_x[x] += a[x] + xb + xc + xd
+                sum_xx[x] += a[x] * a[x] + xb * xb + xc * xc + xd * xd
+            for x in range(len(a)):
+                va, vb, vc, vd = ya * _rated(a[x]), yb * _rated(b[x]), yc * _rated(c[x]), yd * _rated(d[x])
+                sum_y[x] += va + vb + vc + vd
+                sum_yy[x] += va * va + vb * vb + vc * vc + vd * vd
+
+
+@kernel_in_place
+def _sweep(
+    judge: Judge,
+    right: Sparse,
+    xs: tuple[int, int],
+    ys: tuple[int, int, int],
+    first_user: int,
+    last_span: bool,
+    cells: np.ndarray,
+    running: np.ndarray,
+    waiting: np.ndarray,
+    safe_rows: int,
+) -> None:
+    (first_x, end_x), (first_y, end_y, right_offset) = xs, ys
+    for item in range(first_y, end_y):
+        sums = waiting[(item - first_y) % len(waiting)]
+        users, values = _within(right, item, first_user, len(cells))
+        for start in range(0, len(users), safe_rows):
+            end = start + safe_rows
+            _add_rows(cells, first_user, users[start:end], values[start:end], running)
+            for row in range(len(running)):
+                for x in range(running.shape[1]):
+                    sums[row, x] += running[row, x]
+                    running[row, x] = 0
+        if last_span:
+            y = right_offset + item
+            judge_range(judge, sums, first_x, min(end_x, y) - first_x, y)
+            sums[:] = 0

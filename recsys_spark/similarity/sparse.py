@@ -1,0 +1,91 @@
+"""The sparse matrices that the kernels read."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from recsys_spark.runtime.compiled import kernel_in_place
+
+
+class Sparse(NamedTuple):
+    """Compressed rows: row r has `values[indptr[r]:indptr[r + 1]]`, in the columns `idx` of that range."""
+
+    indptr: np.ndarray
+    idx: np.ndarray  # uint32: indexing by an unsigned number needs no test for a negative one
+    values: np.ndarray  # uint8 or float64, and never 0
+
+    @staticmethod
+    def empty(counts: np.ndarray, dtype: np.dtype) -> Sparse:
+        indptr = np.concatenate([[0], np.cumsum(counts, dtype=np.int64)])
+        return Sparse(indptr, np.empty(indptr[-1], np.uint32), np.empty(indptr[-1], dtype))
+
+    @staticmethod
+    def side_by_side(parts: Iterable[Sparse], counts: np.ndarray, dtype: np.dtype) -> Sparse:
+        """Join each row's parts, which add up to `counts` entries. Only one part is held at a time."""
+        whole = Sparse.empty(counts, dtype)
+        cursor = whole.indptr.copy()
+        for part in parts:
+            _append(part, whole, cursor)
+        return whole
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.indptr) - 1
+
+    def rows(self, first: int, end: int) -> Sparse:
+        start, stop = self.indptr[first], self.indptr[end]
+        return Sparse(self.indptr[first : end + 1] - start, self.idx[start:stop], self.values[start:stop])
+
+    def transposed(self, n_columns: int, first_row: int = 0) -> Sparse:
+        """Columns from `n_columns` on are left out. Rows are numbered from `first_row`, and come in order."""
+        counts = np.zeros(n_columns, np.int64)
+        _count_columns(self.idx, counts)
+        result = Sparse.empty(counts, self.values.dtype)
+        _transpose(self, first_row, result, result.indptr[:-1].copy())
+        return result
+
+    def row_squares(self) -> np.ndarray:
+        squares = np.zeros(self.n_rows)
+        _add_squares(self, squares)
+        return squares
+
+
+@kernel_in_place
+def _count_columns(idx: np.ndarray, counts: np.ndarray) -> None:
+    for column in idx:
+        if column < len(counts):
+            counts[column] += 1
+
+
+@kernel_in_place
+def _transpose(matrix: Sparse, first_row: int, result: Sparse, cursor: np.ndarray) -> None:
+    for row in range(len(matrix.indptr) - 1):
+        for entry in range(matrix.indptr[row], matrix.indptr[row + 1]):
+            column = matrix.idx[entry]
+            if column < len(cursor):
+                at = cursor[column]
+                result.idx[at], result.values[at] = first_row + row, matrix.values[entry]
+                cursor[column] = at + 1
+
+
+@kernel_in_place
+def _append(part: Sparse, whole: Sparse, cursor: np.ndarray) -> None:
+    for row in range(len(part.indptr) - 1):
+        start, end = part.indptr[row], part.indptr[row + 1]
+        idx, values = part.idx[start:end], part.values[start:end]
+        to_idx, to_values = whole.idx[cursor[row] :], whole.values[cursor[row] :]
+        for entry in range(end - start):
+            to_idx[entry], to_values[entry] = idx[entry], values[entry]
+        cursor[row] += end - start
+
+
+@kernel_in_place
+def _add_squares(matrix: Sparse, squares: np.ndarray) -> None:
+    for row in range(len(squares)):
+        total = 0.0
+        for value in matrix.values[matrix.indptr[row] : matrix.indptr[row + 1]]:
+            total += np.float64(value) ** 2
+        squares[row] = total

@@ -1,0 +1,91 @@
+"""A tile: every pair between two blocks of items, or within one, computed once for both sides.
+
+Items are numbered left block first, and a pair is always (x, y) with x before y. The left block's
+popular items go through the panel loop and the rest through the scatter loop.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from recsys_spark.runtime.compiled import kernel_in_place
+from recsys_spark.similarity.best import Best
+from recsys_spark.similarity.measures import Scoring
+from recsys_spark.similarity.pairs import Items, Judge, Strip
+from recsys_spark.similarity.panel import Panel, panel_width
+from recsys_spark.similarity.scatter import DENSE_SHARE, Scatter
+from recsys_spark.similarity.sparse import Sparse
+
+# Nanoseconds on one core. Only their ratios matter, and only for speed.
+PER_PANEL_BYTE = 0.04
+PER_SCORED_PAIR = 1.2
+PER_SCATTER_STEP = 1.6
+SCATTER_ROUNDS = 20
+
+
+@dataclass(frozen=True)
+class Tile:
+    left: Sparse  # items by users
+    right: Sparse  # the same object as `left` within one block
+    n_users: int
+    items: Items
+    meets_all: np.ndarray  # items to pair even with those that they share no user with
+
+    @property
+    def right_offset(self) -> int:
+        return 0 if self.right is self.left else self.left.n_rows
+
+    def solve(
+        self, scoring: Scoring, best: Best, part: int = 0, n_parts: int = 1, n_popular: int | None = None
+    ) -> Iterator[float]:
+        """Offer a part of the pairs to `best`, yielding the share that is done now and then."""
+        judge = Judge(scoring, self.items, best, Strip.empty(), np.arange(len(best.size)))
+        n_popular, panel_share = (n_popular, 0.5) if n_popular is not None else self._choose_popular()
+        if n_popular:
+            panel = Panel(judge, self.left, self.right, self.n_users)
+            starts = np.arange(0, n_popular, panel.width)
+            # Parts take turns back and forth, 0 1 1 0 0 1, because each panel costs less than the last.
+            turns = np.arange(len(starts)) % (2 * n_parts)
+            for start in starts[np.minimum(turns, 2 * n_parts - 1 - turns) == part].tolist():
+                panel.pair_up(start, min(start + panel.width, n_popular), self.right_offset)
+                yield panel_share * (start / n_popular) ** 0.5
+            del panel
+        if n_popular < self.left.n_rows:
+            scatter = Scatter(judge, self.left, self.right, self.n_users, n_popular)
+            ys = np.arange(max(0, n_popular + 1 - self.right_offset), self.right.n_rows)[part::n_parts].copy()
+            for done, some in enumerate(np.array_split(ys, SCATTER_ROUNDS), 1):
+                scatter.pair_up(some, self.right_offset, self.meets_all)
+                yield panel_share + (1 - panel_share) * done / SCATTER_ROUNDS
+
+    def _choose_popular(self) -> tuple[int, float]:
+        """How many left items are cheaper in panels, and the share of the work that they are."""
+        left, right, within = self.left, self.right, self.right is self.left
+        steps = np.zeros(left.n_rows)
+        _count_steps(left, right, within, np.zeros(self.n_users, np.int32), steps)
+        after = np.arange(1, left.n_rows + 1) if within else np.zeros(left.n_rows, np.int64)
+        n_pairs, n_ratings = right.n_rows - after, right.indptr[-1] - right.indptr[after]
+
+        by_panel = PER_PANEL_BYTE * left.values.itemsize * n_ratings + PER_SCORED_PAIR * n_pairs
+        by_scatter = PER_SCATTER_STEP * steps + PER_SCORED_PAIR * np.minimum(n_pairs, steps / DENSE_SHARE)
+        panel_cost = np.concatenate([[0], np.cumsum(by_panel)])
+        cost = panel_cost + by_scatter.sum() - np.concatenate([[0], np.cumsum(by_scatter)])
+        choices = np.append(np.arange(0, left.n_rows, panel_width(left.values.dtype)), left.n_rows)
+        n_popular = int(choices[np.argmin(cost[choices])])
+        return n_popular, panel_cost[n_popular] / max(cost[n_popular], 1)
+
+
+@kernel_in_place
+def _count_steps(left: Sparse, right: Sparse, within: bool, later: np.ndarray, steps: np.ndarray) -> None:
+    """For each left item, how many ratings its raters gave to the items that it is paired with."""
+    if not within:
+        for user in right.idx:
+            later[user] += 1
+    for item in range(len(steps) - 1, -1, -1):
+        total = 0
+        for user in left.idx[left.indptr[item] : left.indptr[item + 1]]:
+            total += later[user]
+            later[user] += within
+        steps[item] = total
