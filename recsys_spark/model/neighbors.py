@@ -44,7 +44,6 @@ class NeighborTable:
         """The whole table, memory-mapped: item i's list is `start[i]:stop[i]` of the other arrays."""
         if self._arrays is None:
             self._arrays = mapped(self._run, "neighbors-1", ["items", self.name], self._read_all)
-            pa.default_memory_pool().release_unused()
         return self._arrays
 
     def distance(self, score: float, support: int) -> float:

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import platformdirs
+import pyarrow as pa
 
 from recsys_spark.store.runs import StoredRun
 
@@ -34,7 +35,8 @@ def mapped(run: StoredRun, label: str, tables: Iterable[str], derive: Callable[[
     arrays = derive()
     with suppress(OSError, ValueError, EOFError):  # with no room for a cache, the arrays stay in memory
         _save(entry, arrays)
-        return _load(entry)
+        arrays = _load(entry)
+    pa.default_memory_pool().release_unused()  # Arrow would keep what decoding took
     return arrays
 
 
