@@ -53,9 +53,7 @@ def main() -> None:
     options = parser.parse_args()
     data = str(movielens_folder(options.user_share) / "ratings.parquet")
     ours, theirs = time_ours(data, options.repeats), time_implicit(data, options.repeats)
-    print(
-        f"recommend-all, item-knn: {ours:.1f} s; implicit's recommend: {theirs:.1f} s; ratio {theirs / ours:.2f}"
-    )
+    print(f"recommend-all, item-knn: {ours:.1f} s; implicit: {theirs:.1f} s; ratio {theirs / ours:.2f}")
 
 
 if __name__ == "__main__":

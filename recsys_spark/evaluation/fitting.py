@@ -85,7 +85,7 @@ class Fitter:
             samples = []
             for some_follows, sample in packed.collect("Counting what comes next", survey):
                 samples.append(sample)
-                if follows is not None:
+                if follows is not None and some_follows is not None:
                     follows += some_follows
             head = Head(gram_matrix(packed, size).astype(np.float32), follows, self.rating_sums[:size])
             self._heads[size, seed] = head, join_slices(samples)

@@ -45,7 +45,7 @@ class Holdout:
         return Holdout(known, indptr, item_idx[later], users.rating[later], previous[held[order]])
 
     def hits(self, listed: np.ndarray, relevant_from: float) -> tuple[np.ndarray, np.ndarray]:
-        """For users with a relevant rating: which of `listed` [users, k] are relevant, and how many items are."""
+        """For each user with relevant items: which of `listed` [users, k] are, and how many there are."""
         relevant = self.rating >= relevant_from
         n_relevant = ragged.row_sums(self.indptr, relevant).astype(int)
         truth = (ragged.owners(self.indptr) << 32 | self.item_idx)[relevant & (self.item_idx != UNKNOWN)]

@@ -32,7 +32,7 @@ def with_interval(
     counts: np.ndarray | None = None,
     finish: Callable[[np.ndarray], np.ndarray] = np.asarray,
 ) -> dict[str, float]:
-    """`finish(Σ totals / Σ counts)` and its interval. Whole users are resampled: their rows are not independent."""
+    """`finish(Σ totals / Σ counts)` and its interval. Users are resampled, as their rows go together."""
     counts = np.ones(len(totals)) if counts is None else counts
     totals, counts = totals[counts > 0], counts[counts > 0]
     if not len(totals):

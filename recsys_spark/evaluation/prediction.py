@@ -112,7 +112,7 @@ def by_factors(baseline: Baseline, holdout: Holdout, factors: np.ndarray, l2: fl
         own = factors[known.item_idx[past]].astype(np.float64)
         taste = np.linalg.solve(own.T @ own + l2 * len(own) * np.eye(own.shape[1]), own.T @ residuals[past])
         correction[future] = factors[holdout.item_idx[future]] @ taste
-    cold = _cold(holdout, factors.any(axis=1))
+    cold = _cold(holdout, np.count_nonzero(factors, axis=1) > 0)
     return Predictions(baseline.predict(holdout, np.where(cold, 0, correction)), cold)
 
 

@@ -26,7 +26,7 @@ def score_lists(
     listed: np.ndarray, holdout: Holdout, relevant_from: float, counts: np.ndarray, n_users: int
 ) -> Figures:
     """`counts` and `n_users` are those of the training part."""
-    figures = {}
+    figures: Figures = {}
     for name, per_user in ranking_metrics(*holdout.hits(listed, relevant_from)).items():
         figures |= with_interval(name, per_user)
     filled = listed >= 0

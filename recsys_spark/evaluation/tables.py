@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +18,7 @@ from recsys_spark.similarity.lists import NeighborLists
 
 MOST_NEIGHBORS = 300  # of a longer list, the rest cost time and add nothing to a ranking
 
-Table = NeighborLists | pa.Table  # just computed, or read from a model
+Table: TypeAlias = NeighborLists | pa.Table  # just computed, or read from a model
 
 
 @dataclass

@@ -28,7 +28,7 @@ def choose_mix(
     usual: Mix, fixed: Collection[str], head: Head, sample: UserSlice, scale: Scale, seed: int
 ) -> Mix:
     """`head` includes the whole of `sample`. The held-out part is taken out of it again, so nothing leaks."""
-    choices = {
+    choices: dict[str, list[float]] = {
         "ease_l2": [max(usual.ease_l2 / 5, 1), usual.ease_l2 * 4],
         "half_life": [] if head.follows is None else [1.5, 15, 0],
         "follow_weight": [] if head.follows is None else [0, 0.3, 2.5],

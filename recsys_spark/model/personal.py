@@ -59,7 +59,7 @@ class Personal:
         allowed = self._index.listable & self._index.allowed(filters) if filters else self._index.listable
         lists = make_lists(recommender, history, min(n, len(allowed)), allowed, self._index.counts)
 
-        rows = []
+        rows: list[Row] = []
         columns = (lists.item_idx, lists.score, lists.reason, lists.because_idx)
         for position, score, reason, cause in zip(*(column.tolist() for column in columns), strict=True):
             because = self._index.describe(cause) if cause >= 0 else None

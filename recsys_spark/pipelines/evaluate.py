@@ -10,18 +10,19 @@ from typing import TYPE_CHECKING, Any, get_args
 import numpy as np
 import pyarrow as pa
 
+from recsys_spark.cli.output import print_table
 from recsys_spark.evaluation import prediction, scoring
 from recsys_spark.evaluation.metrics import with_interval
 from recsys_spark.evaluation.tables import NeighborTables, as_links
 from recsys_spark.pipelines.common import Inputs, loaded
 from recsys_spark.pipelines.experiment import Experiment
-from recsys_spark.pipelines.recommender import model_of, neighbor_tables
+from recsys_spark.pipelines.recommender import neighbor_tables
 from recsys_spark.recommend.als_training import fit_item_factors
 from recsys_spark.runtime.rows import Rows
 from recsys_spark.settings.recommend import Algorithm
 from recsys_spark.similarity.hybrid import blend
+from recsys_spark.similarity.lists import NeighborLists
 from recsys_spark.store.publish import new_run
-from recsys_spark.cli.output import print_table
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -62,9 +63,9 @@ def run(spark: SparkSession, settings: EvaluateJob) -> None:
             print(json.dumps(about | {"results": results}, indent=2, allow_nan=False))
         else:
             _print(results, about)
-        if model := model_of(inputs, settings):
+        if inputs.model:
             with new_run(spark, settings, "evaluate", inputs.origin) as new:
-                new.figures.update(model.manifest.figures)
+                new.figures.update(inputs.model.manifest.figures)
                 new.write(
                     "evaluation", Rows.of(inputs.work, pa.Table.from_pylist(results, SCHEMA)), about=about
                 )
@@ -120,9 +121,8 @@ def _neighbors(experiment: Experiment, tables: NeighborTables, settings: Evaluat
     training, links = experiment.training, {"ratings": tables.by_ratings}
     if tables.by_content is not None:
         by_ratings, by_content = tables.find_by_ratings(), tables.find_by_content()
-        hybrid = blend(
-            training.work, training.items, by_ratings, by_content, settings.top_k, training.listable
-        )
+        assert isinstance(by_ratings, NeighborLists) and isinstance(by_content, NeighborLists)
+        hybrid = blend(training.items, by_ratings, by_content)
         links |= {"content": tables.by_content, "hybrid": as_links(hybrid, tables.item_ids)}
     for name, neighbors in links.items():
         hits = scoring.next_item_hits(neighbors, experiment.holdout, settings.n)
@@ -132,7 +132,8 @@ def _neighbors(experiment: Experiment, tables: NeighborTables, settings: Evaluat
 def _print(results: list[Result], about: dict[str, Any]) -> None:
     simulated = "simulated " if about["simulated"] else ""
     print(
-        f"Split {about['split']}: {about['test_ratings']:,} held-out {simulated}ratings of {about['users']:,} users"
+        f"Split {about['split']}: {about['test_ratings']:,} held-out {simulated}ratings "
+        f"of {about['users']:,} users"
     )
     for task, lead, heading in (
         ("ranking", "ndcg", f"Lists of {about['n']}"),

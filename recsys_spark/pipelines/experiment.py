@@ -45,8 +45,8 @@ class Experiment:
         holdout = Holdout.of(sample, split, training.items["item_id"].combine_chunks(), seed)
         if not len(holdout.rating):
             raise DataError(
-                f"--split {settings.split} holds out nothing: there are too few ratings for each user, or too few "
-                "different times. Raise --test-share, or try --split random."
+                f"--split {settings.split} holds out nothing: there are too few ratings for each user, "
+                "or too few different times. Raise --test-share, or try --split random."
             )
         fitter = Fitter(training.packed, len(training.items))
         relevant_from = fitter.scale.good if settings.relevant_from is None else settings.relevant_from
@@ -64,4 +64,4 @@ def training_part(inputs: Inputs, split: Split) -> Inputs:
     packed = inputs.packed.where("Splitting", lambda users: ~split.held_out(users))
     items = items_table(inputs.catalog, packed.items, packed.titles)
     rows = pc.index_in(items["item_id"], inputs.items["item_id"].combine_chunks()).to_numpy()
-    return replace(inputs, packed=packed, items=items, listable=inputs.listable[rows])
+    return replace(inputs, ratings=packed, items=items, listable=inputs.listable[rows])

@@ -14,7 +14,7 @@ from recsys_spark.evaluation.fitting import Fitter
 from recsys_spark.model.items import display_title
 from recsys_spark.model.recommenders import HISTORIES, open_recommender, table_name
 from recsys_spark.pipelines.common import Inputs, loaded, publishing
-from recsys_spark.pipelines.recommender import model_of, neighbor_tables, store_histories, store_recommender
+from recsys_spark.pipelines.recommender import neighbor_tables, store_histories, store_recommender
 from recsys_spark.recommend import ragged
 from recsys_spark.recommend.histories import Histories
 from recsys_spark.recommend.lists import REASON_TEXTS, blocks, make_lists
@@ -29,21 +29,20 @@ if TYPE_CHECKING:
 
     from recsys_spark.packing.slices import UserSlice
     from recsys_spark.settings.jobs import RecommendAllJob
-    from recsys_spark.store.runs import StoredRun
 
 log = logging.getLogger(__name__)
 
 
 def run(spark: SparkSession, settings: RecommendAllJob) -> None:
     with loaded(spark, settings) as inputs, publishing(inputs, settings, "recommend-all") as new:
-        model = model_of(inputs, settings)
+        model = inputs.model
         histories = model.manifest.tables.get(HISTORIES) if model else None
         algorithm = settings.algorithm or (histories.about["algorithm"] if histories else DEFAULT_ALGORITHM)
         refit = _gives(settings, RecommendSettings, NeighborSettings, ContentSettings) - {"algorithm"}
         if model and model.has(table_name(algorithm)) and not refit:
             recommender = open_recommender(model, algorithm)
         else:
-            recommender = _fit(inputs, settings, algorithm, model)
+            recommender = _fit(inputs, settings, algorithm)
             store_recommender(new, inputs, algorithm, recommender)
         if histories is None:
             store_histories(new, inputs, DEFAULT_ALGORITHM)
@@ -80,9 +79,10 @@ def list_rows(inputs: Inputs, recommender: Recommender, n: int) -> Rows:
     return inputs.packed.rows("Recommending", for_slice, schema)
 
 
-def _fit(inputs: Inputs, settings: RecommendAllJob, algorithm: str, model: StoredRun | None) -> Recommender:
+def _fit(inputs: Inputs, settings: RecommendAllJob, algorithm: str) -> Recommender:
     """From the model's own neighbor tables, unless the options ask for others."""
-    tables, columns = neighbor_tables(inputs, settings), ["item_id", "neighbor_id", "rank", "score"]
+    model, tables = inputs.model, neighbor_tables(inputs, settings)
+    columns = ["item_id", "neighbor_id", "rank", "score"]
     if model and model.has("neighbors") and not _gives(settings, NeighborSettings):
         tables.find_by_ratings = lambda: model.read("neighbors", columns)
     if model and model.has("content_neighbors") and not _gives(settings, ContentSettings):

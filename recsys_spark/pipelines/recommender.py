@@ -20,7 +20,6 @@ from recsys_spark.runtime.rows import Rows
 from recsys_spark.settings.recommend import DEFAULT_ALGORITHM
 from recsys_spark.similarity.content import find_content_neighbors
 from recsys_spark.similarity.neighbors import find_neighbors, find_user_neighbors
-from recsys_spark.store.runs import StoredRun, current_run
 
 if TYPE_CHECKING:
     from recsys_spark.pipelines.common import Inputs
@@ -46,16 +45,6 @@ def write_recommender(
     store_histories(run, inputs, algorithm)
 
 
-def model_of(inputs: Inputs, settings: BuildJob) -> StoredRun | None:
-    """The model in --out, if it was made from this very input."""
-    model = current_run(settings.out, inputs.work.spark)
-    return model if model and fingerprints(model.manifest.origin) == fingerprints(inputs.origin) else None
-
-
-def fingerprints(origin):
-    return {part: o["fingerprint"] for part, o in origin.items() if o}
-
-
 def neighbor_tables(inputs: Inputs, settings: BuildJob) -> NeighborTables:
     def by_content() -> NeighborLists | None:
         if inputs.catalog is None:
@@ -73,7 +62,7 @@ def neighbor_tables(inputs: Inputs, settings: BuildJob) -> NeighborTables:
 def store_recommender(run: NewRun, inputs: Inputs, algorithm: str, recommender: Recommender) -> None:
     table, about = recommender_table(recommender)
     # `build` writes the histories again, which retires the recommenders that were added since the last one.
-    # item-knn is a copy of `neighbors`. The others outlive that table, so that trying a measure breaks nothing.
+    # item-knn is a copy of `neighbors`. The others outlive that table, so trying a measure breaks nothing.
     depends_on = [HISTORIES, "neighbors"] if algorithm == "item-knn" else [HISTORIES]
     run.write(
         table_name(algorithm), Rows.of(inputs.work, table), depends_on, about | {"algorithm": algorithm}

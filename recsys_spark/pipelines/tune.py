@@ -53,7 +53,7 @@ OWN_CHOICES: Mapping[str, Choices] = {
     "ease": EASE,
     "item-knn": {**NEIGHBORS, **RECENCY},
     "user-knn": NEIGHBORS,
-    "als": {"als_confidence": [1, 5, 20], "als_l2": [0.02, 0.1, 0.5], "als_rank": [16, 32, 64], **RECENCY},
+    "als": {"als_confidence": [0.5, 2, 10], "als_l2": [0.02, 0.1, 0.5], "als_rank": [16, 32, 64], **RECENCY},
     "popular": {},
 }
 

@@ -16,7 +16,6 @@ from recsys_spark.recommend.histories import Histories
 from recsys_spark.recommend.links import Links
 from recsys_spark.recommend.recommender import Ballot, Recommender
 from recsys_spark.recommend.scorer import DISLIKE_REACH, Votes
-from recsys_spark.recommend.taste import Taste
 
 CANDIDATES = 20_000  # the most rated; scoring every item for every user would be a cross join
 

@@ -6,16 +6,18 @@ import logging
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 
 from recsys_spark.packing.packed import PackedRatings
+from recsys_spark.packing.slices import UserSlice
 from recsys_spark.recommend import ragged
 from recsys_spark.recommend.histories import Histories
 from recsys_spark.runtime.platform import is_local, read_conf, spark_context
 from recsys_spark.runtime.rows import Rows
+from recsys_spark.runtime.workspace import TO_DRIVER, Yielded
 from recsys_spark.settings.recommend import RecommendSettings
 
 if TYPE_CHECKING:
@@ -41,10 +43,8 @@ def fit_item_factors(
     from pyspark.ml.recommendation import ALS
 
     factors = np.zeros((n_items, settings.als_rank), np.float32)
-    triples = _triples(packed, targets).to_frame()
-    if implicit:  # Spark regularizes by the number of likes, so a row with none can be singular
-        triples = triples.where("rating > 0")
-    if triples.isEmpty():
+    triples = _triples(packed, targets, implicit)
+    if not sum(triples.shelf.notes()):
         return factors
     n_blocks = 1 + packed.n_ratings // RATINGS_PER_BLOCK  # not from the cores, since it changes the result
     with _iterations(packed.work.spark, settings.als_iterations) as iterations:
@@ -58,21 +58,26 @@ def fit_item_factors(
             seed=settings.seed,
             numUserBlocks=n_blocks,
             numItemBlocks=n_blocks,
-        ).fit(triples)
-        fitted = model.itemFactors.toPandas()
+        ).fit(triples.to_frame())
+        fitted: Any = model.itemFactors.toPandas()
     factors[fitted["id"]] = np.stack(fitted["features"])
     return factors
 
 
-def _triples(packed: PackedRatings, targets: Callable[[Histories], np.ndarray]) -> Rows:
+def _triples(packed: PackedRatings, targets: Callable[[Histories], np.ndarray], implicit: bool) -> Rows:
+    """The notes on its shelf are row counts."""
     sizes = [packed.totals.users_per_slice[key] for (key,) in packed.slice_keys]
     first_user = ragged.indptr_of(sizes)
 
-    def number(index: int, histories: Histories) -> pa.Table:
-        users = first_user[index] + ragged.owners(histories.indptr)
-        return pa.table([users, histories.item_idx, targets(histories).astype("f4")], names=TRIPLES.names)
+    def number(index: int, users: UserSlice) -> Yielded:
+        histories = Histories.of(users)
+        user_idx, values = first_user[index] + ragged.owners(histories.indptr), targets(histories)
+        triples = pa.table([user_idx, histories.item_idx, values.astype("f4")], names=TRIPLES.names)
+        if implicit:  # Spark regularizes by the number of likes, so a user or item with none can be singular
+            triples = triples.filter(pa.array(values > 0))
+        return (index, triples), (TO_DRIVER, len(triples))
 
-    shelf = packed.run("Preparing ALS", lambda index, users: [(index, number(index, Histories.of(users)))])
+    shelf = packed.run("Preparing ALS", number)
     keys = [[index] for index in range(len(sizes))]
     return Rows(packed.work, "Fitting ALS", TRIPLES, shelf, keys, lambda _, tables: tables)
 
@@ -93,7 +98,7 @@ def _iterations(spark: SparkSession, wanted: int) -> Iterator[int]:
                 context.setCheckpointDir(None)  # type: ignore[arg-type]
     else:
         log.warning(
-            "ALS stops after %s of %s rounds, because more need a checkpoint folder. Set spark.checkpoint.dir "
+            "ALS stops after %s of %s rounds, as more need a checkpoint folder. Set spark.checkpoint.dir "
             "(Spark 4), or call setCheckpointDir, to a folder that all executors share.",
             SAFE_ITERATIONS,
             wanted,

@@ -24,11 +24,11 @@ TYPICAL_LINKS = 20
 
 
 def head_size(counts: np.ndarray, most: int) -> int:
-    return min(max(np.count_nonzero(counts >= WELL_RATED), SMALLEST_HEAD), len(counts), most)
+    return min(max(int((counts >= WELL_RATED).sum()), SMALLEST_HEAD), len(counts), most)
 
 
 def count_follows(histories: Histories, size: int) -> np.ndarray:
-    """[a, b] is larger the more users rated b after a, and the sooner. Integers, so any order of adding agrees."""
+    """[a, b] is larger the more users rated b after a, and the sooner. Integers, so sums are exact."""
     follows = np.zeros((size, size), np.int32)
     add_follows(histories.indptr, histories.item_idx, FOLLOW_WINDOW, follows)
     return follows
@@ -71,7 +71,7 @@ class Head:
         return Head(gram, follows, rating_sums)
 
     def ease(self, l2: float) -> np.ndarray:
-        """Steck, "Embarrassingly Shallow Autoencoders for Sparse Data" (2019): each item regressed on the rest."""
+        """Steck, "Embarrassingly Shallow Autoencoders for Sparse Data" (2019)."""
         ridged = self.gram.copy()
         ridged.flat[:: self.size + 1] += l2
         factor, failed = lapack.spotrf(ridged.T, overwrite_a=True)

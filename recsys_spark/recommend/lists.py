@@ -110,7 +110,7 @@ def _rank(votes: Votes, links: Links, candidates: Candidates, n: int, compiled: 
 
 def _views(arrays: Any) -> Any:
     """A memoryview hands out Python numbers, several times faster than an array hands out its own."""
-    return arrays._make(map(memoryview, arrays))
+    return arrays._make(memoryview(array) for array in arrays)
 
 
 def _read_only(arrays: Any) -> Any:

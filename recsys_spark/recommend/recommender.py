@@ -35,7 +35,7 @@ class Recommender(ABC):
 
 @dataclass(frozen=True)
 class ItemLinks(Recommender):
-    """Each rated item votes for the items that it links to: blend, ease, item-knn and, with no links, popular."""
+    """Each rated item votes for those it links to: blend, ease, item-knn and, with no links, popular."""
 
     links: Links
 

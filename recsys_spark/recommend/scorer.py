@@ -75,7 +75,7 @@ def rank_users(
 
 
 def add_votes(votes: Votes, user: int, links: Links, tally: Tally) -> int:
-    """Add up the user's scores. Returns how many items were noted in `touched`; an item may be there twice."""
+    """Add up the user's scores. Returns how many items were noted in `touched`; one may be there twice."""
     total, touched, n_touched = tally.total, tally.touched, 0
     indptr, targets, strengths = links
     for vote in range(votes.indptr[user], votes.indptr[user + 1]):

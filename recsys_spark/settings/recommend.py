@@ -45,7 +45,7 @@ class RecommendSettings(Settings):
     als_iterations: int = Field(10, ge=1, le=1000, description="als: rounds of fitting.")
     als_l2: float = Field(0.1, ge=1e-6, description="als: regularization, for each rating.")
     als_confidence: float = Field(
-        5, gt=0, description="als: how much more a liked item counts than no rating."
+        2, gt=0, description="als: how much more a liked item counts than no rating."
     )
     seed: int = Field(0, ge=0, lt=2**31, description="Seeds ALS, random splits and samples of users.")
 

@@ -21,7 +21,7 @@ NEW_FILM, BLOCKED = 46, 3
 
 @pytest.fixture(scope="module")
 def films(tmp_path_factory):
-    """Each user likes films of one genre, and has tried and disliked one other film. Horror is the most rated."""
+    """Each user likes films of one genre, and a few dislike one other film. Horror is the most rated."""
     folder, random = tmp_path_factory.mktemp("films"), np.random.default_rng(0)
     rows = []
     for user in range(1, 121):
@@ -153,9 +153,9 @@ def test_mistakes_are_named(ask, arguments, message):
 @pytest.mark.parametrize(
     "text",
     [
-        "Date,Name,Year,Letterboxd URI,Rating\n2020-01-01,Alien,1980,x,4.5\n2020-01-02,Parasite,2019,x,5\n",
+        "Date,Name,Year,Letterboxd URI,Rating\n2020-01-01,Alien,1980,x,4.5\n,Parasite,2019,x,5\n",
         "\ufeffName;Year;Rating\r\nAlien;1979;4,5\r\n\r\nParasite;2019;5\r\n",
-        "Const,Your Rating,Date Rated,Title,Year\ntt0078748,9,,Der Fremde,1979\ntt6751668,10,,Parasite,2019\n",
+        "Const,Your Rating,Date Rated,Title,Year\ntt0078748,9,,Fremd,1979\ntt6751668,10,,Parasite,2019\n",
     ],
 )
 def test_exports_match_by_id_or_by_title_and_year(built, text):
