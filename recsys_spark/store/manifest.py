@@ -48,6 +48,10 @@ class Manifest:
     def simulated(self) -> bool:
         return bool((self.origin.get("ratings") or {}).get("simulated"))
 
+    def made_from(self, origin: dict[str, Any]) -> bool:
+        """Whether `origin` is the very input of this run: the same files, unchanged, read the same way."""
+        return _fingerprints(self.origin) == _fingerprints(origin)
+
     def table_folder(self, name: str) -> str:
         return table_folder(self.tables[name].run_id, name)
 
@@ -69,6 +73,10 @@ class Manifest:
 
 def table_folder(run_id: str, name: str) -> str:
     return f"{RUNS}/{run_id}/{name}"
+
+
+def _fingerprints(origin: dict[str, Any]) -> dict[str, Any]:
+    return {part: of_part["fingerprint"] for part, of_part in origin.items() if of_part}
 
 
 def _build(kind: Any, stored: dict[str, Any]) -> Any:

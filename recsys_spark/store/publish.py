@@ -91,6 +91,8 @@ class NewRun:
         # The previous run is read only now: another build may have published while this one ran.
         previous = next(published_runs(self.folder), None)
         kept, left_out = _tables_to_keep(previous, self._draft) if previous else ({}, {})
+        if "items" not in kept | self._tables:
+            raise ModelError(f"The model in {self.folder.uri} changed while this job ran. Run the job again.")
         seconds = round(time.monotonic() - self._started, 2)
         manifest = replace(self._draft, tables=kept | self._tables, left_out=left_out, seconds=seconds)
         return add_manifest(self.folder, manifest)
@@ -145,7 +147,7 @@ def add_manifest(folder: Folder, manifest: Manifest) -> StoredRun:
 def _tables_to_keep(previous: StoredRun, new: Manifest) -> tuple[dict[str, TableEntry], dict[str, str]]:
     """The previous run's other tables: those that stay valid, and for the rest the reason why not."""
     others = {name: table for name, table in previous.manifest.tables.items() if name not in new.tables}
-    if _fingerprints(previous.manifest) != _fingerprints(new):
+    if not previous.manifest.made_from(new.origin):
         return {}, dict.fromkeys(others, "made from another input")
     left_out = {name: "its files are damaged" for name in others if not previous.is_whole(name)}
     # Every job writes `items`, and from one input always the same rows in the same order.
@@ -155,10 +157,6 @@ def _tables_to_keep(previous: StoredRun, new: Manifest) -> tuple[dict[str, Table
             left_out[name] = f"made from the earlier {min(changed & set(others[name].depends_on))}"
         changed |= stale
     return {name: table for name, table in others.items() if name not in left_out}, left_out
-
-
-def _fingerprints(manifest: Manifest) -> dict[str, Any]:
-    return {part: origin["fingerprint"] for part, origin in manifest.origin.items() if origin}
 
 
 def _announce(run: StoredRun) -> None:

@@ -105,6 +105,13 @@ def test_overlapping_builds_keep_each_others_tables(tmp_path):
     assert set(Model.open(tmp_path).neighbor_tables) == {"ratings", "content"}
 
 
+def test_a_job_that_only_adds_a_table_never_replaces_another_inputs_model(tmp_path):
+    with pytest.raises(ModelError, match="changed while this job ran"), start(tmp_path) as run:
+        run.write("neighbors", TableRows(LISTS))
+        publish(tmp_path, {}, origin("tuesday"))
+    assert current_run(tmp_path).has("items")
+
+
 def test_a_damaged_table_is_reported_and_not_kept(tmp_path):
     run = publish(tmp_path, {"content_neighbors": LISTS})
     next(Path(run.path("content_neighbors")).iterdir()).write_bytes(b"PAR1")
