@@ -1,0 +1,70 @@
+"""Run every job in one session, the way a managed platform would call us.
+
+    python every_job.py DATA OUT RESULTS [KEY=VALUE ...]
+
+Models go under OUT, which may be any URI; other results go in the local folder RESULTS.
+"""
+
+import os
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+
+from pyspark.sql import SparkSession
+
+from recsys_spark.cli import run
+
+# Each neighbor setting that `tune` tries costs several Spark jobs, and they all take the same route.
+NOT_TUNED = ["--measure", "cosine", "--weighting", "none", "--shrinkage", "20"]
+
+
+def jobs(data, out, results):
+    """A name for each job's output, and its arguments."""
+    model = ["--out", f"{out}/build"]
+    return {
+        "build": ["build", "--data", data, *model],
+        "recommend-all": ["recommend-all", *model],  # finds its input in the manifest
+        "report": ["report", *model, "--to", f"{results}/report.html", "--json"],
+        "als": ["recommend-all", "--data", data, "--out", f"{out}/als", "--algorithm", "als"],
+        "content": ["content", "--items", f"{data}/movies.csv", "--out", f"{out}/content"],
+        "users": ["neighbors", "--data", data, "--out", f"{out}/users", "--of", "users"],
+        "join": [
+            *["neighbors", "--data", f"{data}/ratings.csv", "--out", f"{out}/join"],
+            *["--engine", "join", "--measure", "pearson", "--where", "rating > 1"],
+        ],
+        "evaluate": ["evaluate", "--data", data, *model, "--json"],
+        "tune": ["tune", "--data", data, *model, "--to", f"{results}/tuned.toml", *NOT_TUNED],
+    }
+
+
+def forbid_what_serverless_forbids(spark):
+    def refuse(*_, **__):
+        raise RuntimeError("[NOT_SUPPORTED_WITH_SERVERLESS]")
+
+    for method in ("persist", "cache", "unpersist", "checkpoint", "localCheckpoint"):
+        setattr(type(spark.range(1)), method, refuse)
+    type(spark.conf).set = type(spark).stop = refuse
+    # PySpark's own client reads some keys, so only those that it has no use for can be forbidden.
+    read = type(spark.conf).get
+    type(spark.conf).get = lambda conf, key, *rest: (read if key.startswith("spark.sql.") else refuse)(
+        conf, key, *rest
+    )
+
+
+def main(data, out, results, *properties):
+    builder = SparkSession.builder.config(map=dict(pair.split("=", 1) for pair in properties))
+    spark = builder.getOrCreate()
+    settings_before = dict(spark.sql("SET").collect())
+    scratch = []
+    if "IS_SERVERLESS" in os.environ:
+        forbid_what_serverless_forbids(spark)
+        scratch = ["--scratch", f"{out}/scratch"]
+    for name, arguments in jobs(data, out, results).items():
+        print("=====", name, file=sys.stderr, flush=True)
+        with Path(results, f"{name}.out").open("w") as output, redirect_stdout(output):
+            run(arguments + scratch)
+    assert dict(spark.sql("SET").collect()) == settings_before  # and the session is still alive
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
