@@ -27,6 +27,7 @@ def run(spark: SparkSession, settings: ReportJob) -> None:
         figures = {
             "name": "The built-in sample" if source["simulated"] else PurePosixPath(source["data"]).name,
             "simulated": source["simulated"],
+            "where": source.get("where"),
             **rating_figures(packed, inputs.items, settings.min_ratings),
             "model": model_figures(inputs.model) if inputs.model else None,
         }

@@ -148,7 +148,9 @@ def _labelled_bars(axes: Axes, labels: Sequence[str], counts: Sequence[int], n_l
 def _log_scale(axes: Axes, name: str, edges: Sequence[float]) -> None:
     axes.set(**{f"{name}scale": "log"})
     axis: Axis = getattr(axes, f"{name}axis")
-    few_decades = edges[-1] < 1000 * edges[0]
-    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if few_decades else (1,)))
+    decades = np.log10(edges[-1] / edges[0])
+    axis.set_major_locator(
+        LogLocator(subs=range(1, 10) if decades < 1 else (1, 2, 5) if decades < 3 else (1,))
+    )
     axis.set_major_formatter("{x:,.12g}")
     axis.set_minor_locator(NullLocator())

@@ -4,11 +4,23 @@ import { currentView, go, linkTo } from "./address.js";
 import { api, latestOnly } from "./api.js";
 import { byId, capitalized, counted, el, fill } from "./dom.js";
 import { model } from "./model.js";
-import { average, cover, emptyState, errorState, facts, name, popularity, recommendation, titleLink } from "./parts.js";
+import {
+  action,
+  average,
+  cover,
+  emptyState,
+  errorState,
+  facts,
+  name,
+  popularity,
+  recommendation,
+  titleLink,
+} from "./parts.js";
 import { stars } from "./stars.js";
 
 const PAGE = 12;
 const LONGEST = 96;
+const ORDERS = { "most-rated": "Most rated", "best-rated": "Best rated" };
 const SOURCES = { hybrid: "Both", ratings: "Ratings", content: "Content" };
 
 const length = (view) => Number(view.n ?? PAGE);
@@ -54,41 +66,47 @@ const nothingInGenre = (view) =>
     el("a.action", { href: linkTo({ ...view, genre: null }) }, "Show all genres"),
   );
 
+function welcome() {
+  const invitation = model.personal
+    ? `, or ${model.scale ? "rate a few" : "mark a few favorites"} for a list of your own`
+    : "";
+  const events = (model.simulated ? "simulated " : "") + (model.scale ? "rating" : "choice");
+  const evidence = model.n_ratings
+    ? `${counted(model.n_ratings, events)} by ${counted(model.n_users, "user")}`
+    : "the catalog";
+  return el(
+    "header.welcome",
+    {},
+    el("h1", {}, model.films ? "What should you watch next?" : "What goes with what?"),
+    el("p", {}, `Pick any ${model.noun} to see others like it${invitation}. Drawn from ${evidence}.`),
+  );
+}
+
 async function home(view) {
+  if (!model.n_ratings) {
+    const search = action("Search", () => byId("query").focus());
+    return {
+      content: [welcome(), emptyState("Start with a title", "This model has no ratings to make charts from.", search)],
+    };
+  }
   const order = view.order ?? "most-rated";
   const items = await api.top({ order, genre: view.genre, n: length(view) });
+  const merit = order === "best-rated" ? average : popularity;
   const card = (item, index) =>
     el(
       "li.card",
       {},
       cover(item),
-      el(
-        "div.about",
-        {},
-        titleLink(item),
-        facts(item.year, order === "best-rated" ? average(item) : popularity(item)),
-        stars(item, `top ${index}`),
-      ),
+      el("div.about", {}, titleLink(item), facts(item.year, merit(item)), stars(item, `top ${index}`)),
     );
-  const orders = model.scale
-    ? [
-        ["most-rated", "Most rated"],
-        ["best-rated", "Best rated"],
-      ]
-    : [];
-  const evidence = model.n_ratings
-    ? `Drawn from ${counted(model.n_ratings, (model.simulated ? "simulated " : "") + (model.scale ? "rating" : "choice"))} by ${counted(model.n_users, "user")}.`
-    : "Drawn from the catalog.";
-  const invitation = model.personal ? `, or ${model.scale ? "rate" : "like"} a few for a list of your own` : "";
   return {
     content: [
-      el(
-        "header.welcome",
-        {},
-        el("h1", {}, model.films ? "What should you watch next?" : "What goes with what?"),
-        el("p", {}, `Pick any ${model.noun} to see others like it${invitation}. ${evidence}`),
+      welcome(),
+      sectionHead(
+        "Start here",
+        model.scale && tabs("Order", view, "order", Object.entries(ORDERS), order),
+        genreMenu(view),
       ),
-      sectionHead("Start here", tabs("Order", view, "order", orders, order), genreMenu(view)),
       items.length ? el("ol.cards", {}, items.map(card)) : view.genre && nothingInGenre(view),
       moreLink(view, items),
     ],
@@ -113,7 +131,7 @@ const itemHeader = (item) =>
       el(
         "div.tags",
         {},
-        item.genres.map((genre) => el("a", { href: linkTo({ genre }) }, genre)),
+        item.genres.map((genre) => el("a", { href: linkTo({ ...currentView(), genre }) }, genre)),
         item.imdb_id && el("a.external", { href: imdbLink(item.imdb_id), target: "_blank", rel: "noreferrer" }, "IMDb"),
       ),
       stars(item, "subject"),
