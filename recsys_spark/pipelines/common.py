@@ -57,9 +57,7 @@ def loaded(spark: SparkSession, given: Job, keep_blocked: bool = True) -> Iterat
     catalog = read_catalog(spark, settings)
     excluded = read_ids(spark, settings.exclude) if settings.exclude else []
     origin = {"ratings": source.origin if source else None, "catalog": catalog.origin if catalog else None}
-    model = (
-        previous if previous and _fingerprints(previous.manifest.origin) == _fingerprints(origin) else None
-    )
+    model = previous if previous and previous.manifest.made_from(origin) else None
 
     with open_workspace(spark, settings) as work:
         packed = (
@@ -95,10 +93,6 @@ def _listable_in(model: StoredRun, items: pa.Table) -> np.ndarray:
     stored = model.read("items", ["item_id", "listable"])
     blocked = stored["item_id"].filter(pc.invert(stored["listable"])).cast(pa.string())
     return listable_items(items, blocked.to_pylist(), None)
-
-
-def _fingerprints(origin: dict[str, Any]) -> dict[str, str]:
-    return {part: of_part["fingerprint"] for part, of_part in origin.items() if of_part}
 
 
 def _say_what_was_read(packed: PackedRatings, origin: Any) -> None:

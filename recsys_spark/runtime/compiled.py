@@ -47,7 +47,9 @@ def _cache_folder(sources: Path) -> Path | None:
     if not sources.is_dir():  # imported from a zip
         return None
     texts = (file.read_bytes() for file in sorted(sources.glob("*.py")))
-    digest = hashlib.sha256(b"".join(text for text in texts if b"@kernel" in text)).hexdigest()[:16]
+    digest = hashlib.sha256(
+        b"".join(text for text in texts if b"@kernel" in text or b"numba" in text)
+    ).hexdigest()[:16]
     folder = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("recsys-spark")) / "kernels" / digest
     try:
         folder.mkdir(parents=True, exist_ok=True)

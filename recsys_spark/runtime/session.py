@@ -41,7 +41,7 @@ def spark_session(
             background.submit(meanwhile)
         spark = builder.getOrCreate()
     if provided and not settings.verbose and (context := spark_context(spark)):
-        context.setLogLevel("ERROR")
+        context.setLogLevel("WARN")
     try:
         yield spark
     finally:

@@ -87,8 +87,8 @@ class Best(NamedTuple):
 
     def ranked(self, order: np.ndarray) -> Lists:
         """The best k of each list in `order`, best first."""
-        _cut_all(self, 0, len(self.size))
-        width = int(self.size.max(initial=0))
+        _cut_all(self, order)
+        width = int(self.size[order].max(initial=0))
         used = np.arange(width) < self.size[order, None]
         standing = np.where(used, self.standing[order, :width], 0)
         best_first = np.argsort(standing, axis=1)[:, ::-1]  # NumPy's sort is vectorized; Numba's is not
@@ -137,15 +137,15 @@ def _cut_back(best: Best, owner: int) -> None:
 
 
 @kernel_in_place
-def _cut_all(best: Best, first: int, end: int) -> None:
-    for owner in range(first, end):
+def _cut_all(best: Best, owners: np.ndarray) -> None:
+    for owner in owners:
         if best.size[owner] > best.k:
             _cut_back(best, owner)
 
 
 @kernel
 def _cut(best: Best, first: int, end: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    _cut_all(best, first, end)
+    _cut_all(best, np.arange(first, end))
     indptr = np.zeros(end - first + 1, np.int64)
     for owner in range(first, end):
         indptr[owner - first + 1] = indptr[owner - first] + best.size[owner]

@@ -14,15 +14,20 @@ they can overflow. So the sums are exact. Other values are added in float64 thro
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from recsys_spark.runtime.compiled import kernel_in_place, kernel_inline
+from recsys_spark.similarity.lanes import prefetch, rated
 from recsys_spark.similarity.measures import SUPPORT, XX, XY, YY, X, Y
 from recsys_spark.similarity.pairs import STRIP, Judge, judge_range
 from recsys_spark.similarity.sparse import Sparse
 
 PANEL_BYTES = 48 * 2**20
 WAITING_BYTES = 64 * 2**20
+CACHE_LINE = 64
+ROWS_AHEAD = 12
 
 
 def panel_width(dtype: np.dtype) -> int:
@@ -64,17 +69,16 @@ class Panel:
 def _aligned_zeros(shape: tuple[int, int], dtype: np.dtype) -> np.ndarray:
     """Starting on a cache line, so that a row covers no more lines than it must."""
     n_bytes = shape[0] * shape[1] * dtype.itemsize
-    memory = np.zeros(n_bytes + 64, np.uint8)
-    start = -memory.ctypes.data % 64
+    memory = np.zeros(n_bytes + CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % CACHE_LINE
     return memory[start : start + n_bytes].view(dtype).reshape(shape)
 
 
 @kernel_in_place
-def _within(matrix: Sparse, item: int, first_user: int, n_users: int) -> tuple[np.ndarray, np.ndarray]:
-    """An item's raters in a span, and their values."""
+def _within(matrix: Sparse, item: int, first_user: int, n_users: int) -> tuple[int, int]:
+    """The range of an item's entries whose users are in a span."""
     start = _seek(matrix.idx, matrix.indptr[item], matrix.indptr[item + 1], first_user)
-    end = _seek(matrix.idx, start, matrix.indptr[item + 1], first_user + n_users)
-    return matrix.idx[start:end], matrix.values[start:end]
+    return start, _seek(matrix.idx, start, matrix.indptr[item + 1], first_user + n_users)
 
 
 @kernel_in_place
@@ -96,45 +100,51 @@ def _lay_out(left: Sparse, first_x: int, end_x: int, first_user: int, cells: np.
         cells[:] = 0
         return
     for x in range(first_x, end_x):
-        users, values = _within(left, x, first_user, len(cells))
-        for rater in range(len(users)):
-            cells[users[rater] - first_user, x - first_x] = values[rater] * factor
-
-
-@kernel_inline
-def _rated(value: float) -> int:
-    return np.uint8(value != 0)
+        first, end = _within(left, x, first_user, len(cells))
+        for entry in range(first, end):
+            cells[left.idx[entry] - first_user, x - first_x] = left.values[entry] * factor
 
 
 @kernel_in_place
 def _add_rows(
-    cells: np.ndarray, first_user: int, users: np.ndarray, y: np.ndarray, running: np.ndarray
+    cells: np.ndarray, first_user: int, right: Sparse, start: int, end: int, running: np.ndarray
 ) -> None:
     """Four rows at a time, so that a running sum is loaded and stored once for all of them."""
-    last = len(users) - 1
-    for i in range(0, len(users), 4):
+    users, ys, row_bytes = right.idx, right.values, cells.strides[0]
+    origin = np.int64(cells.ctypes.data) - first_user * row_bytes
+    lane = running.dtype.type  # Numba widens every result to 64 bits unless it is cast back
+    for i in range(start, end, 4):
+        for soon in users[i + ROWS_AHEAD : i + ROWS_AHEAD + 4]:
+            for offset in range(0, row_bytes, CACHE_LINE):
+                prefetch(origin + soon * row_bytes + offset)
+
         # Past the end, a row repeats with a weight of 0.
-        j, k, m = min(i + 1, last), min(i + 2, last), min(i + 3, last)
+        j, k, m = min(i + 1, end - 1), min(i + 2, end - 1), min(i + 3, end - 1)
+        wa, wb, wc, wd = lane(ys[i] != 0), lane(j > i), lane(k > j), lane(m > k)
+        ya, yb, yc, yd = lane(ys[i]), lane(ys[j] * wb), lane(ys[k] * wc), lane(ys[m] * wd)
         a, b = cells[users[i] - first_user], cells[users[j] - first_user]
         c, d = cells[users[k] - first_user], cells[users[m] - first_user]
-        has_b, has_c, has_d = np.uint8(j > i), np.uint8(k > j), np.uint8(m > k)
-        ya, yb, yc, yd = y[i], y[j] * has_b, y[k] * has_c, y[m] * has_d
+
         support, xy = running[SUPPORT], running[XY]
         for x in range(len(a)):
-            support[x] += (
-                _rated(a[x]) + (_rated(b[x]) & has_b) + (_rated(c[x]) & has_c) + (_rated(d[x]) & has_d)
-            )
-            xy[x] += ya * a[x] + yb * b[x] + yc * c[x] + yd * d[x]
+            xa, xb, xc, xd = lane(a[x]), lane(b[x]), lane(c[x]), lane(d[x])
+            support[x] += _sum(lane, rated(xa, wa), rated(xb, wb), rated(xc, wc), rated(xd, wd))
+            xy[x] += _sum(lane, xa * ya, xb * yb, xc * yc, xd * yd)
         if len(running) > X:
             sum_x, sum_xx, sum_y, sum_yy = running[X], running[XX], running[Y], running[YY]
             for x in range(len(a)):
-                xb, xc, xd = b[x] * has_b, c[x] * has_c, d[x] * has_d
-                sum_x[x] += a[x] + xb + xc + xd
-                sum_xx[x] += a[x] * a[x] + xb * xb + xc * xc + xd * xd
-            for x in range(len(a)):
-                va, vb, vc, vd = ya * _rated(a[x]), yb * _rated(b[x]), yc * _rated(c[x]), yd * _rated(d[x])
-                sum_y[x] += va + vb + vc + vd
-                sum_yy[x] += va * va + vb * vb + vc * vc + vd * vd
+                xa, xb, xc, xd = lane(a[x]), lane(b[x] * wb), lane(c[x] * wc), lane(d[x] * wd)
+                sum_x[x] += _sum(lane, xa, xb, xc, xd)
+                sum_xx[x] += _sum(lane, xa * xa, xb * xb, xc * xc, xd * xd)
+                ra, rb, rc, rd = rated(xa, wa), rated(xb, wb), rated(xc, wc), rated(xd, wd)
+                va, vb, vc, vd = lane(ra * ya), lane(rb * yb), lane(rc * yc), lane(rd * yd)
+                sum_y[x] += _sum(lane, va, vb, vc, vd)
+                sum_yy[x] += _sum(lane, va * va, vb * vb, vc * vc, vd * vd)
+
+
+@kernel_inline
+def _sum(lane: Any, a: float, b: float, c: float, d: float) -> float:
+    return lane(lane(lane(a) + lane(b)) + lane(lane(c) + lane(d)))
 
 
 @kernel_in_place
@@ -153,10 +163,9 @@ def _sweep(
     (first_x, end_x), (first_y, end_y, right_offset) = xs, ys
     for item in range(first_y, end_y):
         sums = waiting[(item - first_y) % len(waiting)]
-        users, values = _within(right, item, first_user, len(cells))
-        for start in range(0, len(users), safe_rows):
-            end = start + safe_rows
-            _add_rows(cells, first_user, users[start:end], values[start:end], running)
+        first, end = _within(right, item, first_user, len(cells))
+        for start in range(first, end, safe_rows):
+            _add_rows(cells, first_user, right, start, min(start + safe_rows, end), running)
             for row in range(len(running)):
                 for x in range(running.shape[1]):
                     sums[row, x] += running[row, x]

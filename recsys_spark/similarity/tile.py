@@ -20,7 +20,7 @@ from recsys_spark.similarity.scatter import DENSE_SHARE, Scatter
 from recsys_spark.similarity.sparse import Sparse
 
 # Nanoseconds on one core. Only their ratios matter, and only for speed.
-PER_PANEL_BYTE = 0.04
+PER_PANEL_BYTE = 0.08
 PER_SCORED_PAIR = 1.2
 PER_SCATTER_STEP = 1.6
 SCATTER_ROUNDS = 20
