@@ -81,7 +81,10 @@ class Fitter:
         size = head_size(packed.item_counts, settings.ease_items)
         if (size, seed) not in self._heads:
             follows = np.zeros((size, size), np.float64) if packed.has_times else None
-            survey = partial(_survey, size, validation.SAMPLED_USERS / packed.n_users, seed)
+            share = min(
+                validation.SAMPLED_USERS / packed.n_users, validation.SAMPLED_RATINGS / packed.n_ratings
+            )
+            survey = partial(_survey, size, share, seed)
             samples = []
             for some_follows, sample in packed.collect("Counting what comes next", survey):
                 samples.append(sample)

@@ -17,7 +17,7 @@ from recsys_spark.recommend.head import Head, as_matrix
 from recsys_spark.recommend.histories import Histories
 from recsys_spark.recommend.taste import Scale, Taste
 
-SAMPLED_USERS = 3000
+SAMPLED_USERS, SAMPLED_RATINGS = 3000, 1_000_000  # whichever is reached first
 FEWEST_USERS = 50  # with fewer to judge by, the usual mix stays
 VALIDATION_SHARE = 0.2
 LIST_LENGTH = 20  # longer than the lists that people see, for a less noisy score

@@ -53,7 +53,7 @@ def neighbor_tables(inputs: Inputs, settings: BuildJob) -> NeighborTables:
 
     return NeighborTables(
         inputs.items["item_id"].combine_chunks(),
-        cache(lambda: find_neighbors(inputs.packed, settings, inputs.listable[: len(inputs.packed.items)])),
+        cache(lambda: find_neighbors(inputs.packed, settings, inputs.listable)),
         cache(by_content),
         lambda: find_user_neighbors(inputs.packed, settings),
     )

@@ -47,7 +47,12 @@ class Links(NamedTuple):
         return Links(ragged.filtered(self.indptr, keep), self.target[keep], self.weight[keep])
 
     def strongest(self, k: int) -> Links:
-        return self.where(ragged.places(self.indptr) < k)
+        lengths = np.diff(self.indptr)
+        if lengths.max(initial=0) <= k:
+            return self
+        kept = np.minimum(lengths, k)
+        keep = np.repeat(np.tile([True, False], len(kept)), np.column_stack([kept, lengths - kept]).ravel())
+        return Links(ragged.indptr_of(kept), self.target[keep], self.weight[keep])
 
     def padded(self, n_rows: int) -> Links:
         """Add empty rows at the end."""
