@@ -39,6 +39,9 @@ def parse_job(arguments: Sequence[str]) -> Job:
 def _run(name: str, settings: Job) -> None:
     if settings.verbose:
         logging.getLogger("recsys_spark").setLevel(logging.DEBUG)
+    else:  # PySpark logs a failed query's whole stack, even one that we catch and explain
+        for noisy in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
+            logging.getLogger(noisy).disabled = True
     module = f"recsys_spark.pipelines.{name.replace('-', '_')}"
     with spark_session(settings, meanwhile=lambda: import_module(module)) as spark:
         published = import_module(module).run(spark, settings)

@@ -60,7 +60,7 @@ class RatingSource:
         while True:
             route = self.route(work, guesses)
             task = _scan_task(route.read, Validator(guesses, "time" in roles, self.max_bad_rows), cut)
-            shelf = work.run_on_frame("Reading ratings", route.frame, task, route.n_tasks)
+            shelf = work.run("Reading ratings", route.tasks, task, route.n_tasks)
             tallies = list(shelf.notes())
             revised = revise(guesses, tallies)
             if revised == guesses:
@@ -121,10 +121,14 @@ def _from_parts(
         if by_spark:
             chosen = routes.through_lines(work.spark, read_parts, guesses.spark_splits)
         elif located.tasks_can_open:
-            chosen = routes.direct(work.spark, read_parts, work.cores)
+            chosen = routes.direct(read_parts, work.cores)
         else:
             chosen = routes.uploaded(work.spark, read_parts, work.cores)
-        return where.filtered_files(chosen, parts, condition, guesses.date_order) if condition else chosen
+        return (
+            where.filtered_files(work.spark, chosen, parts, condition, guesses.date_order)
+            if condition
+            else chosen
+        )
 
     return RatingSource(
         origin,

@@ -21,7 +21,7 @@ from recsys_spark.data.parts import Part, parquet_errors
 from recsys_spark.data.quotes import LONGEST_CELL
 from recsys_spark.data.validate import RawRows, Reading
 from recsys_spark.errors import DataError
-from recsys_spark.runtime.workspace import Batches, task_frame, task_indices
+from recsys_spark.runtime.workspace import Batches, Tasks, task_indices
 
 if TYPE_CHECKING:
     from pyspark.sql import Column, DataFrame, SparkSession
@@ -36,8 +36,8 @@ UPLOAD_LIMIT = 2**30
 
 @dataclass(frozen=True)
 class Route:
-    frame: DataFrame
-    read: Callable[[Batches], Iterator[RawRows]]  # takes a partition of the frame
+    tasks: Tasks
+    read: Callable[[Batches], Iterator[RawRows]]  # takes one task's input
     n_tasks: int | None = None
 
 
@@ -53,7 +53,7 @@ class Piece:
         return length * self.index // self.of, length * (self.index + 1) // self.of
 
 
-def direct(spark: SparkSession, parts: Sequence[Part], cores: int) -> Route:
+def direct(parts: Sequence[Part], cores: int) -> Route:
     plan = share_out(parts, cores)
 
     def read(batches: Batches) -> Iterator[RawRows]:
@@ -61,7 +61,7 @@ def direct(spark: SparkSession, parts: Sequence[Part], cores: int) -> Route:
             for piece in plan[index]:
                 yield from read_piece(piece)
 
-    return Route(task_frame(spark, len(plan)), read, len(plan))
+    return Route(len(plan), read, len(plan))
 
 
 def share_out(parts: Sequence[Part], cores: int) -> list[list[Piece]]:

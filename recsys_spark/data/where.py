@@ -23,10 +23,10 @@ from recsys_spark.data.spark_files import explained
 from recsys_spark.data.times import TimeReader
 from recsys_spark.data.validate import PASSES, RawRows
 from recsys_spark.errors import DataError
-from recsys_spark.runtime.workspace import Batches
+from recsys_spark.runtime.workspace import Batches, as_frame
 
 if TYPE_CHECKING:
-    from pyspark.sql import Column, DataFrame
+    from pyspark.sql import Column, DataFrame, SparkSession
 
 _TOKEN = re.compile(
     r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`(?:[^`]|``)*`|-?\.?\d[\w.]*|\w+|[<>=!]+|\s+|.""", re.DOTALL
@@ -112,7 +112,9 @@ def with_mentioned(parts: Sequence[Part], condition: Condition) -> list[Part]:
     return widened
 
 
-def filtered_files(route: Route, parts: Sequence[Part], condition: Condition, date_order: str) -> Route:
+def filtered_files(
+    spark: SparkSession, route: Route, parts: Sequence[Part], condition: Condition, date_order: str
+) -> Route:
     """Pass the rows of `route`, which reads `with_mentioned(parts)`, through Spark for the condition."""
     readings = [part.reading for part in parts]
     index_of = {reading.name: index for index, reading in enumerate(readings)}
@@ -150,7 +152,7 @@ def filtered_files(route: Route, parts: Sequence[Part], condition: Condition, da
             columns = {role: rows[f"_{role}"] for role in reading.columns}
             yield RawRows(reading, pa.table(columns | {PASSES: rows[PASSES]}), ragged)
 
-    frame = route.frame.mapInArrow(
+    frame = as_frame(spark, route.tasks).mapInArrow(
         to_spark, ", ".join(f"{quoted(name)} {kind}" for name, kind in fields.items())
     )
     passes = condition.passes(frame, parts[0].names)

@@ -25,15 +25,15 @@ from recsys_spark.runtime.workspace import (
     Deliveries,
     Keys,
     Shelf,
+    Tasks,
     Workspace,
     Yielded,
-    task_frame,
     task_indices,
 )
 from recsys_spark.settings.runtime import RuntimeSettings
 
 if TYPE_CHECKING:
-    from pyspark.sql import DataFrame, SparkSession
+    from pyspark.sql import SparkSession
 
 
 class Place(NamedTuple):
@@ -48,8 +48,8 @@ class Place(NamedTuple):
 
 
 class FolderShelf(Shelf):
-    def __init__(self, spark: SparkSession, folder: Path | None, places: Iterable[Place]) -> None:
-        self._spark, self._folder = spark, folder
+    def __init__(self, folder: Path | None, places: Iterable[Place]) -> None:
+        self._folder = folder
         self._places: dict[int, list[Place]] = defaultdict(list)
         for place in places:
             self._places[place.key].append(place)
@@ -57,17 +57,17 @@ class FolderShelf(Shelf):
     def fetch(self, keys: Sequence[int]) -> Iterator[Any]:
         return map(Place.load, self._find(keys))
 
-    def deliver(self, keys: Keys) -> tuple[DataFrame, Deliveries]:
+    def deliver(self, keys: Keys) -> tuple[Tasks, Deliveries]:
         wanted = [self._find(of_task) for of_task in keys]
 
         def deliveries(batches: Batches) -> Iterator[tuple[int, Iterator[Any]]]:
             return ((i, map(Place.load, wanted[i])) for i in task_indices(batches) if wanted[i])
 
-        return task_frame(self._spark, len(keys)), deliveries
+        return len(keys), deliveries
 
     def beside(self, other: Self, offset: int) -> Self:
         moved = [place._replace(key=place.key + offset) for place in chain(*other._places.values())]
-        return type(self)(self._spark, None, chain(*self._places.values(), moved))
+        return type(self)(None, chain(*self._places.values(), moved))
 
     def release(self) -> None:
         if self._folder:
@@ -90,27 +90,38 @@ class FolderWorkspace(Workspace):
 
     def put(self, parcels: Yielded) -> Shelf:
         folder = Path(tempfile.mkdtemp(dir=self._root))
-        return FolderShelf(self.spark, folder, _write_parcels(folder, parcels))
+        return FolderShelf(folder, _write_parcels(folder, parcels))
 
     def close(self) -> None:
         shutil.rmtree(self._root, ignore_errors=True)
 
     def _store(
-        self, label: str, frame: DataFrame, task: Callable[[Batches], Yielded], n_tasks: int | None
+        self, label: str, tasks: Tasks, task: Callable[[Batches], Yielded], n_tasks: int | None
     ) -> Shelf:
         folder = Path(tempfile.mkdtemp(dir=self._root))
         (folder / "task").write_bytes(cloudpickle.dumps(task))
         with progress_bar(label, partial(_share_done, folder, n_tasks)):
-            outcomes = frame.mapInArrow(partial(_run_task, folder), "outcome binary").collect()
+            outcomes = self._launch(tasks, partial(_run_task, folder))
         places: list[Place] = []
-        for outcome in (pickle.loads(row.outcome) for row in outcomes):
+        for outcome in map(pickle.loads, outcomes):
             if isinstance(outcome, OSError):
                 raise _no_scratch(outcome)
             places += outcome
-        return FolderShelf(self.spark, folder, places)
+        return FolderShelf(folder, places)
+
+    def _launch(self, tasks: Tasks, run: Callable[[Batches], bytes]) -> list[bytes]:
+        if isinstance(tasks, int):  # with no rows to read, Spark SQL need not start, which saves seconds
+            indices = self.spark.sparkContext.parallelize(range(tasks), max(tasks, 1))
+            return indices.map(lambda index: run(iter([_one_cell(index)]))).collect()
+        outcomes = tasks.mapInArrow(lambda batches: iter([_one_cell(run(batches))]), "cell binary")
+        return [row.cell for row in outcomes.collect()]
 
 
-def _run_task(folder: Path, batches: Batches) -> Batches:
+def _one_cell(value: object) -> pa.RecordBatch:
+    return pa.record_batch([pa.array([value])], names=["cell"])
+
+
+def _run_task(folder: Path, batches: Batches) -> bytes:
     task = pickle.loads((folder / "task").read_bytes())
     outcome: list[Place] | OSError
     try:
@@ -119,7 +130,7 @@ def _run_task(folder: Path, batches: Batches) -> Batches:
         outcome = error
     for _ in batches:  # Spark discards a worker that leaves input unread
         pass
-    yield pa.record_batch([pa.array([pickle.dumps(outcome)])], names=["outcome"])
+    return pickle.dumps(outcome)
 
 
 def _write_parcels(folder: Path, parcels: Yielded) -> list[Place]:

@@ -22,8 +22,10 @@ from recsys_spark.runtime.workspace import (
     Deliveries,
     Keys,
     Shelf,
+    Tasks,
     Workspace,
     Yielded,
+    as_frame,
 )
 from recsys_spark.settings.runtime import RuntimeSettings
 
@@ -71,7 +73,7 @@ class FrameWorkspace(Workspace):
         return FrameShelf(self.spark.createDataFrame(list(_cut_chunks(parcels, writer=0)), CHUNKS))
 
     def _store(
-        self, label: str, frame: DataFrame, task: Callable[[Batches], Yielded], n_tasks: int | None
+        self, label: str, tasks: Tasks, task: Callable[[Batches], Yielded], n_tasks: int | None
     ) -> Shelf:
         def run_task(batches: Batches) -> Batches:
             context = TaskContext.get()
@@ -79,7 +81,7 @@ class FrameWorkspace(Workspace):
                 yield pa.record_batch([pa.array([value]) for value in row], names=CHUNK_COLUMNS)
 
         log.info("%s%s", label, f" ({n_tasks:,} tasks)" if n_tasks and n_tasks > 1 else "")
-        return self._keep(frame.mapInArrow(run_task, CHUNKS))
+        return self._keep(as_frame(self.spark, tasks).mapInArrow(run_task, CHUNKS))
 
     def _keep(self, chunks: DataFrame) -> Shelf:
         """Use the scratch path where there is one, else the cache. Failing both, Spark recomputes."""

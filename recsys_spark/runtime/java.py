@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 from dataclasses import dataclass
+from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
@@ -20,6 +21,13 @@ HOW_TO_INSTALL = (
 class Java:
     program: Path
     major: int
+    build: str
+
+
+@cache
+def _version_text(program: Path) -> str:
+    answer = subprocess.run([program, "-version"], capture_output=True, text=True, check=False)
+    return answer.stderr + answer.stdout
 
 
 def require_java() -> Java:
@@ -37,12 +45,11 @@ def require_java() -> Java:
             f"Spark {spark[0]}.{spark[1]} needs Java {oldest} to {newest}, but {program} is Java {major}. "
             f"{HOW_TO_INSTALL}"
         )
-    return Java(Path(program).resolve(), major)
+    return Java(Path(program).resolve(), major, _version_text(Path(program)))
 
 
 def _major_version(program: Path) -> int | None:
-    answer = subprocess.run([program, "-version"], capture_output=True, text=True, check=False)
-    found = re.search(r'version "(?:1\.)?(\d+)', answer.stderr + answer.stdout)
+    found = re.search(r'version "(?:1\.)?(\d+)', _version_text(program))
     return int(found[1]) if found else None
 
 

@@ -22,17 +22,12 @@ def local_options(task_memory_mb: float, verbose: bool) -> dict[str, str]:
     os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     cores = max(1, min(cores, int(_machine_memory() / 2 / (task_memory_mb * 2**20))))
-    java_options = []
-    if not verbose:
-        java_options.append(
-            f"-Dlog4j2.configurationFile={Path(__file__).with_name('quiet.properties').as_uri()}"
-        )
     return {
         "spark.master": f"local[{cores}]",
         "spark.driver.memory": driver_memory(),
-        "spark.driver.extraJavaOptions": " ".join(java_options),
         "spark.driver.maxResultSize": "0",
         "spark.sql.shuffle.partitions": str(4 * cores),
+        "spark.log.level": "WARN" if verbose else "OFF",
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
     }

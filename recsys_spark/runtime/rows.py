@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from recsys_spark.runtime.platform import is_local, read_conf
-from recsys_spark.runtime.workspace import TO_DRIVER, Batches, Keys, Shelf, Workspace, Yielded
+from recsys_spark.runtime.platform import is_local
+from recsys_spark.runtime.workspace import TO_DRIVER, Batches, Keys, Shelf, Workspace, Yielded, as_frame
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -39,7 +39,7 @@ class Rows:
     def to_frame(self) -> DataFrame:
         from pyspark.sql.pandas.types import from_arrow_schema
 
-        frame, deliveries = self.shelf.deliver(self.keys)
+        tasks, deliveries = self.shelf.deliver(self.keys)
         expand, schema = self.expand, self.schema
 
         def explode(batches: Batches) -> Batches:
@@ -47,7 +47,7 @@ class Rows:
                 for table in expand(index, parcels):
                     yield from table.cast(schema).to_batches(ROWS_PER_GROUP)
 
-        return frame.mapInArrow(explode, from_arrow_schema(schema))
+        return as_frame(self.work.spark, tasks).mapInArrow(explode, from_arrow_schema(schema))
 
     def to_arrow(self) -> pa.Table:
         """Bring all the rows to the driver."""
@@ -84,7 +84,7 @@ class Rows:
             return None
         if uri.startswith("file:"):
             return Path("/" + uri.removeprefix("file:").lstrip("/"))
-        default_filesystem = read_conf(spark, "spark.hadoop.fs.defaultFS") or "file:"
+        default_filesystem = spark.sparkContext.getConf().get("spark.hadoop.fs.defaultFS") or "file:"
         return Path(uri).resolve() if "://" not in uri and default_filesystem.startswith("file:") else None
 
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from recsys_spark.errors import PlatformError
 from recsys_spark.runtime.local import local_options
 from recsys_spark.runtime.platform import on_databricks, spark_context
+from recsys_spark.runtime.quick_start import quick_start_options, start_workers
 from recsys_spark.settings.runtime import RuntimeSettings
 
 if TYPE_CHECKING:
@@ -35,12 +36,16 @@ def spark_session(
     builder = SparkSession.builder.appName("recsys-spark")
     provided = "PYSPARK_GATEWAY_PORT" in os.environ or "SPARK_REMOTE" in os.environ  # spark-submit, Connect
     if not provided:
-        builder = builder.config(map=dict(local_options(settings.task_memory, settings.verbose)))
+        builder = builder.config(
+            map=dict(local_options(settings.task_memory, settings.verbose) | quick_start_options(settings))
+        )
     with ThreadPoolExecutor(1) as background:
         if meanwhile:
             background.submit(meanwhile)
         spark = builder.getOrCreate()
-    if provided and not settings.verbose and (context := spark_context(spark)):
+    if not provided:
+        start_workers(spark)
+    elif not settings.verbose and (context := spark_context(spark)):
         context.setLogLevel("WARN")
     try:
         yield spark

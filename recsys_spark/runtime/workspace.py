@@ -12,7 +12,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import pyarrow as pa
 
@@ -32,6 +32,7 @@ FAILED = -3  # the parcel is a RecsysError
 Yielded = Iterable[tuple[int, Any]]
 Batches = Iterator[pa.RecordBatch]
 Keys = Sequence[Sequence[int]]
+Tasks: TypeAlias = "DataFrame | int"  # a task for each partition; or so many tasks, each given its index
 Deliveries = Callable[[Batches], Iterator[tuple[int, Iterator[Any]]]]
 
 
@@ -46,8 +47,8 @@ class Shelf(ABC):
         """Bring the parcels under `keys` to the driver, one at a time and by ascending key."""
 
     @abstractmethod
-    def deliver(self, keys: Keys) -> tuple[DataFrame, Deliveries]:
-        """A frame with a partition for each list of keys, and the function that opens a partition.
+    def deliver(self, keys: Keys) -> tuple[Tasks, Deliveries]:
+        """A task for each list of keys, and the function that opens a task's input.
 
         That function yields the index of the list and its parcels, by ascending key. It skips a list
         that has no parcels.
@@ -71,26 +72,19 @@ class Workspace(ABC):
         self.task_memory = int(settings.task_memory * 2**20)
         self._shelves: list[Shelf] = []
 
-    def run(self, label: str, task: Callable[[int], Yielded], n_tasks: int) -> Shelf:
-        def by_index(batches: Batches) -> Yielded:
-            for index in task_indices(batches):
-                yield from task(index)
-
-        return self.run_on_frame(label, task_frame(self.spark, n_tasks), by_index, n_tasks)
-
     def run_on_shelf(
         self, label: str, shelf: Shelf, task: Callable[[int, Iterator[Any]], Yielded], keys: Keys
     ) -> Shelf:
-        frame, deliveries = shelf.deliver(keys)
+        tasks, deliveries = shelf.deliver(keys)
 
         def by_delivery(batches: Batches) -> Yielded:
             for index, parcels in deliveries(batches):
                 yield from task(index, parcels)
 
-        return self.run_on_frame(label, frame, by_delivery, len(keys))
+        return self.run(label, tasks, by_delivery, len(keys))
 
-    def run_on_frame(
-        self, label: str, frame: DataFrame, task: Callable[[Batches], Yielded], n_tasks: int | None = None
+    def run(
+        self, label: str, tasks: Tasks, task: Callable[[Batches], Yielded], n_tasks: int | None = None
     ) -> Shelf:
         def guarded(batches: Batches) -> Yielded:
             # Raised through Spark, a user's mistake would be retried and then buried in a Java trace.
@@ -100,7 +94,7 @@ class Workspace(ABC):
                 yield FAILED, error
 
         started = time.perf_counter()
-        shelf = self._store(label, frame, guarded, n_tasks)
+        shelf = self._store(label, tasks, guarded, n_tasks)
         self._shelves.append(shelf)
         for error in shelf.notes(FAILED):
             raise error
@@ -117,14 +111,14 @@ class Workspace(ABC):
 
     @abstractmethod
     def _store(
-        self, label: str, frame: DataFrame, task: Callable[[Batches], Yielded], n_tasks: int | None
+        self, label: str, tasks: Tasks, task: Callable[[Batches], Yielded], n_tasks: int | None
     ) -> Shelf:
-        """Run `task` on each partition of `frame` and keep what it yields."""
+        """Run `task` on each input, and keep what it yields."""
 
 
-def task_frame(spark: SparkSession, n_tasks: int) -> DataFrame:
-    """One row in each of `n_tasks` partitions, which adaptive execution cannot merge."""
-    return spark.range(0, n_tasks, 1, max(n_tasks, 1))
+def as_frame(spark: SparkSession, tasks: Tasks) -> DataFrame:
+    """For a number, one row in each of so many partitions, which adaptive execution cannot merge."""
+    return spark.range(0, tasks, 1, max(tasks, 1)) if isinstance(tasks, int) else tasks
 
 
 def task_indices(batches: Batches) -> Iterator[int]:

@@ -16,6 +16,12 @@ from recsys_spark.settings.similarity import BlockSettings, ContentSettings, Nei
 class Job(RuntimeSettings, BlockSettings, OutputSettings, InputSettings):
     """What all jobs take. Pydantic lists the last base's options first."""
 
+    @property
+    def computes_in_the_jvm(self) -> bool:
+        given = self.model_dump()
+        uses_als = given.get("algorithm") == "als" or "als" in (given.get("algorithms") or ())
+        return bool(self.where) or given.get("engine") == "join" or uses_als
+
 
 class NeighborsJob(NeighborSettings, Job):
     """Find each item's nearest neighbors by ratings."""

@@ -69,7 +69,7 @@ def _pack_counts(work: Workspace, counts: DataFrame, n_entries: int, n_items: in
     def cut(batches: Batches) -> Yielded:
         return (piece for rows in _entries(batches) for piece in cut_by_user(rows, n_slices))
 
-    packed = pack_pieces(work, work.run_on_frame("Counting terms", counts, cut), n_slices)
+    packed = pack_pieces(work, work.run("Counting terms", counts, cut), n_slices)
     # Packing ranks the items by their number of terms. Put them back in the order that breaks ties.
     n_terms = np.zeros(n_items, np.int64)
     n_terms[packed.item_ids.to_numpy()] = packed.item_counts

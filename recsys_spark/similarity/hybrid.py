@@ -1,4 +1,11 @@
-"""Hybrid neighbors: ratings where there is evidence, and content where there is little."""
+"""Hybrid neighbors: ratings where there is evidence, and content where there is little.
+
+    score = ratings × (1 + PERIOD_BOOST × apart × content) + CONTENT_WEIGHT × content
+
+People rate what came out in their own years, so ratings undercount alike items from different periods.
+`apart` goes from 0 for the same year to 1 for distant ones, and lets content make up for that. Scores by
+ratings shrink with little evidence, which leaves the last term to order the lists of new and rare items.
+"""
 
 from __future__ import annotations
 
@@ -14,10 +21,10 @@ from recsys_spark.runtime.workspace import Yielded
 from recsys_spark.similarity.best import Best, neighbor_of, offer_all, score_of, standings_of
 from recsys_spark.similarity.lists import Candidates, NeighborLists
 
-ENOUGH_RATINGS = 5  # with this many, an item's ratings and its content count about the same
-LEAST_CONTENT = 0.3
-SAME_PERIOD_DISCOUNT = 0.0
-PERIOD_YEARS = 3
+CONTENT_WEIGHT = 0.2
+PERIOD_BOOST = 3.5
+PERIOD_YEARS = 4  # this far apart counts as half
+ENOUGH_RATINGS = 5  # with this many, a neighbor is half trusted
 
 
 class Entries(NamedTuple):
@@ -31,34 +38,45 @@ class Entries(NamedTuple):
 class Blender:
     counts: np.ndarray
     years: np.ndarray  # NaN where unknown
+    top_k: int
 
     def blend(self, rated: Entries, alike: Entries) -> Entries:
-        """The union of both lists. A pair that one of them lacks has a score of 0 there."""
+        """The union of both lists. Support is the shared raters, where the list by ratings has the pair."""
         n_items = len(self.counts)
-        keys = np.concatenate(
-            [side.owner.astype(np.int64) * n_items + side.neighbor for side in (rated, alike)]
-        )
-        pairs, at = np.unique(keys, return_inverse=True)
+        keys = [side.owner.astype(np.int64) * n_items + side.neighbor for side in (rated, alike)]
+        pairs, at = np.unique(np.concatenate(keys), return_inverse=True)
         owner, neighbor = np.divmod(pairs, n_items)
-        by_ratings, by_content, support = np.zeros((3, len(pairs)))
         at_rated, at_alike = np.split(at, [len(rated.owner)])
-        by_ratings[at_rated], support[at_rated], by_content[at_alike] = (
-            rated.score,
-            rated.support,
-            alike.score,
-        )
-        return Entries(owner, neighbor, self.score(owner, neighbor, by_ratings, by_content), support)
+        content, support = np.zeros((2, len(pairs)))
+        content[at_alike] = alike.score
 
-    def score(
-        self, x: np.ndarray, y: np.ndarray, by_ratings: np.ndarray, by_content: np.ndarray
-    ) -> np.ndarray:
-        return by_ratings + LEAST_CONTENT * by_content
+        # A pair that missed the list by ratings scores at most what its last entry does. It is given that,
+        # as far as the neighbor's own ratings, or else a very close match, vouch for it.
+        counts = self.counts[neighbor]
+        trust = (counts + ENOUGH_RATINGS * content**2) / (counts + ENOUGH_RATINGS)
+        ratings = self._cut_offs(rated)[owner] * trust
+        ratings[at_rated], support[at_rated] = rated.score, rated.support
+
+        gap = np.nan_to_num(self.years[owner] - self.years[neighbor]) ** 2
+        apart = gap / (gap + PERIOD_YEARS**2)
+        score = ratings * (1 + PERIOD_BOOST * apart * content) + CONTENT_WEIGHT * content
+        return Entries(owner, neighbor, score, support)
+
+    def _cut_offs(self, rated: Entries) -> np.ndarray:
+        """Each item's lowest listed score, or 0 if its list had room for more."""
+        cut_offs = np.zeros(len(self.counts))
+        owners, starts, sizes = np.unique(rated.owner, return_index=True, return_counts=True)
+        if len(owners):
+            cut_offs[owners] = np.minimum.reduceat(rated.score, starts) * (sizes == self.top_k)
+        return cut_offs
 
 
 def blend(items: pa.Table, by_ratings: NeighborLists, by_content: NeighborLists) -> NeighborLists:
     """Both tables must have the same top k, and list positions in `items`."""
     pages, runs, n_items, k = by_content.pages, by_content.keys, len(items), by_content.k
-    blender = Blender(items["rating_count"].to_numpy(), items["year"].cast(pa.float64()).to_numpy())
+    blender = Blender(
+        items["rating_count"].to_numpy(), items["year"].cast(pa.float64()).to_numpy(), pages.top_k
+    )
     offset = runs[-1][-1] + 1
 
     def task(index: int, parcels: Iterator[Candidates]) -> Yielded:

@@ -65,7 +65,7 @@ def dataframe_join(problem: Problem, pages: Pages) -> Shelf:
     scored = sums.where("item != neighbor").mapInArrow(score, "item long, standing long, support double")
     rank = F.row_number().over(Window.partitionBy("item").orderBy(F.desc("standing")))
     best = scored.where("standing > 0").withColumn("rank", rank).where(F.col("rank") <= problem.k)
-    lists = work.run_on_frame("Joining ratings", best.drop("rank"), gather)
+    lists = work.run("Joining ratings", best.drop("rank"), gather)
     blocks.shelf.release()
     return lists
 

@@ -1,4 +1,4 @@
-"""Two operations that Numba has no good spelling for. Together they make the panel loop four times as fast."""
+"""Two operations that Numba has no good spelling for, and that the panel loop needs to be fast."""
 
 from typing import Any
 

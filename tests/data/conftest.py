@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pyarrow as pa
 import pytest
 
-from recsys_spark.data import locate, routes
+from recsys_spark.data import locate
 from recsys_spark.data.catalog import read_catalog
 from recsys_spark.data.ratings import open_ratings
 from recsys_spark.runtime.workspace import TO_DRIVER, open_workspace
@@ -16,7 +16,7 @@ class InProcess:
     spark = None
     cores = 3
 
-    def run_on_frame(self, label, frame, task, n_tasks):
+    def run(self, label, frame, task, n_tasks):
         partitions = [pa.table({"id": [index]}).to_batches() for index in range(n_tasks)]
         yielded = [pair for batches in partitions for pair in task(iter(batches))]
         return SimpleNamespace(
@@ -33,9 +33,7 @@ def scanned(source, work):
 
 
 @pytest.fixture
-def read(monkeypatch):
-    monkeypatch.setattr(routes, "task_frame", lambda spark, n_tasks: None)
-
+def read():
     def call(data, **options):
         return scanned(open_ratings(None, InputSettings.parse({"data": str(data), **options})), InProcess())
 

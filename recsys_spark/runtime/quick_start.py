@@ -1,0 +1,80 @@
+"""Make a local Spark start in a few seconds. For most jobs the JVM only schedules Python tasks."""
+
+from __future__ import annotations
+
+import atexit
+import hashlib
+import logging
+import os
+import sys
+import threading
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from platformdirs import user_cache_path
+
+from recsys_spark.runtime.java import require_java
+from recsys_spark.settings.runtime import RuntimeSettings
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+log = logging.getLogger(__name__)
+
+
+def quick_start_options(settings: RuntimeSettings) -> dict[str, str]:
+    java_options = ["-XX:+UseParallelGC", "-Xmn256m", "-XX:MetaspaceSize=256m", "-XX:-UsePerfData"]
+    if not settings.computes_in_the_jvm:  # the optimizing compiler would take a core, and never pay it back
+        java_options.append("-XX:TieredStopAtLevel=1")
+    if not settings.verbose:
+        quiet = Path(__file__).with_name("quiet.properties").as_uri()
+        java_options.append(f"-Dlog4j2.configurationFile={quiet}")
+    options = {"spark.driver.extraJavaOptions": " ".join([*java_options, *_class_archive_options()])}
+    # Elsewhere it is not safe to fork once libraries are loaded, and another Python may lack the package.
+    if sys.platform == "linux" and os.environ.get("PYSPARK_PYTHON") == sys.executable:
+        options["spark.python.daemon.module"] = "recsys_spark.runtime.daemon"
+    return options
+
+
+def start_workers(spark: SparkSession) -> None:
+    """Have Python workers load their libraries while the driver looks at the input."""
+    context = spark.sparkContext
+
+    def wake() -> None:
+        with suppress(Exception):  # the job's own first task reports what is wrong
+            context.parallelize([], 1).foreach(id)
+
+    threading.Thread(target=wake, daemon=True).start()
+
+
+def _class_archive_options() -> list[str]:
+    """Class-data sharing: the first run saves the classes that it loaded, and later runs map them."""
+    import pyspark
+
+    java, home = require_java(), os.environ.get("SPARK_HOME") or pyspark.__file__
+    folder = user_cache_path("recsys-spark") / "java"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        installed = f"{java} {home} {Path(home).stat().st_mtime}"
+    except OSError:
+        return []
+    archive = folder / f"{hashlib.sha256(installed.encode()).hexdigest()[:16]}.jsa"
+    if java.major < 17 or '"' in str(archive) or not os.access(folder, os.W_OK):
+        return []
+    quiet = "-Xlog:disable"  # an archive that does not fit is only ignored
+    if archive.exists():
+        return [quiet, f'"-XX:SharedArchiveFile={archive}"']
+    draft = archive.with_suffix(f".{os.getpid()}")
+    atexit.register(_keep_archive, draft, archive)
+    return [quiet, f'"-XX:ArchiveClassesAtExit={draft}"']
+
+
+def _keep_archive(draft: Path, archive: Path) -> None:
+    """The JVM writes the archive as it exits. It gets its name only once it is whole."""
+    from pyspark import SparkContext
+
+    if jvm := getattr(SparkContext._gateway, "proc", None):
+        jvm.stdin.close()
+        with suppress(OSError):
+            draft.replace(archive) if jvm.wait() == 0 else draft.unlink()
