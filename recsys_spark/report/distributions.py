@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 N_BINS = 30
+BINS_PER_DOUBLING = 3
 MOST_PERIODS = 120
 
 Figures = dict[str, Any]
@@ -37,7 +38,13 @@ def summary(frequencies: Counter[int]) -> Figures:
 def count_distribution(frequencies: Counter[int]) -> Figures:
     """Counts have long tails, so the bins grow in proportion. Each holds at least one whole number."""
     values, weights = np.array(list(frequencies.items())).T
-    edges = np.unique(np.geomspace(values.min(), values.max() + 1, N_BINS + 1).round().astype(np.int64))
+    least, beyond = values.min(), values.max() + 1
+    if beyond - least <= N_BINS:
+        edges = np.arange(least, beyond + 1)
+    else:
+        # Any finer, and bins of one and of two whole numbers alternate, which looks like spikes in the data.
+        n_bins = np.clip(round(BINS_PER_DOUBLING * np.log2(beyond / least)), 8, N_BINS)
+        edges = np.unique(np.geomspace(least, beyond, n_bins + 1).round().astype(np.int64))
     return {
         **summary(frequencies),
         "histogram": histogram(edges, np.histogram(values, edges, weights=weights)[0]),
