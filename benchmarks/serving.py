@@ -60,10 +60,17 @@ class Server(NamedTuple):
     seconds_to_ready: float
 
     def describe(self) -> str:
-        return f"ready in {self.seconds_to_ready:.2f} s, {self.megabytes():.0f} MB resident"
+        """Waits until it is idle: the compiled scorer loads in the background once requests are answered."""
+        started = time.perf_counter()
+        while self.process.cpu_percent(0.25) > 5:
+            pass
+        busy = time.perf_counter() - started
+        return f"ready in {self.seconds_to_ready:.2f} s, idle {busy:.1f} s later, {self.memory()}"
 
-    def megabytes(self) -> float:
-        return self.process.memory_info().rss / 1e6
+    def memory(self) -> str:
+        used = self.process.memory_info()
+        mapped = f" ({used.shared / 1e6:.0f} of them mapped files)" if psutil.LINUX else ""
+        return f"{used.rss / 1e6:.0f} MB resident{mapped}"
 
 
 def get(connection: HTTPConnection, path: str) -> tuple[int, int, bytes]:
@@ -179,7 +186,7 @@ def switch_runs_under_load(folder: Path, item_ids: list[int | str]) -> str:
         finally:
             finished.set()
         answers = sum((client.result() for client in clients), Counter())
-        memory = server.megabytes()
+        memory = server.memory()
     lost = sum(count for (_, status, _, _), count in answers.items() if status != 200)
     mixed = sum(
         count
@@ -187,7 +194,7 @@ def switch_runs_under_load(folder: Path, item_ids: list[int | str]) -> str:
         if status == 200 and json.loads(body) != expected[run][path]
     )
     runs = sorted({run for _, status, run, _ in answers if status == 200})
-    return f"{answers.total():,} requests to runs {runs}, {lost} lost, {mixed} mixed; then {memory:.0f} MB"
+    return f"{answers.total():,} requests to runs {runs}, {lost} lost, {mixed} mixed; then {memory}"
 
 
 @click.command(help=__doc__)
@@ -216,7 +223,7 @@ def main(folder: Path, seconds: int, switch: bool) -> None:
             show("later starts", server.describe())
             for label, requests in workloads(model).items():
                 show(f"{label}, {CONNECTIONS} connections", load(server, requests, seconds, scratch))
-            show("after the load", f"{server.megabytes():.0f} MB resident")
+            show("after the load", server.memory())
         top = model.top_rows(n=20)
         liked = [f"--rate={item['title']}={model.personal.scale.high:g}" for item in top[:3]]
         show("similar TITLE", whole_process("similar", top[0]["title"], "--model", folder))
