@@ -51,7 +51,7 @@ def shop_file() -> Path:
         users = random.permutation(np.concatenate([users, np.arange(2_000_000)]))
         items = _draw(random, (np.arange(500_000) + 20.0) ** -0.8, n_rows)
         table = pa.table({"userId": users, "movieId": items}).group_by(["userId", "movieId"]).aggregate([])
-        columns = {"userId": _labels("u", table["userId"]), "movieId": _labels("sku-", table["movieId"])}
+        columns = {"userId": labels("u", table["userId"]), "movieId": labels("sku-", table["movieId"])}
         pq.write_table(pa.table(columns | {"rating": random.integers(10, 51, len(table)) / 10}), path)
     return path
 
@@ -111,7 +111,8 @@ def _films(random: np.random.Generator, ids: np.ndarray) -> pa.Table:
     names = GENRES.split()
     genres = _draw(random, 1 / np.arange(1, len(names) + 1), 3 * len(ids)).reshape(-1, 3)
     titles = [
-        f"{' '.join(f'Word{word}' for word in title[: random.integers(1, 5)])} ({random.integers(1930, 2020)})"
+        "".join(f"Word{word} " for word in title[: random.integers(1, 5)])
+        + f"({random.integers(1930, 2020)})"
         for title in words
     ]
     joined = ["|".join(sorted({names[genre] for genre in row[: random.integers(1, 4)]})) for row in genres]
@@ -124,7 +125,7 @@ def _draw(random: np.random.Generator, weights: np.ndarray, n: int) -> np.ndarra
     )
 
 
-def _labels(prefix: str, numbers: pa.ChunkedArray) -> pa.ChunkedArray:
+def labels(prefix: str, numbers: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.binary_join_element_wise(prefix, pc.utf8_lpad(numbers.cast(pa.string()), 7, "0"), "")
 
 

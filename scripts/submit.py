@@ -101,7 +101,7 @@ def _refuse_unsupported(options: SparkOptions) -> None:
 
 def _local_options(options: SparkOptions, settings: RuntimeSettings) -> list[str]:
     """The sizing that `recsys-spark` gives itself. It must be known before spark-submit starts Java."""
-    sizing = local_options(settings.task_memory, settings.verbose)
+    sizing = local_options(settings.task_memory)
     return _confs(options.properties, sizing) + _confs(
         options.given, {"spark.pyspark.python": sys.executable}
     )

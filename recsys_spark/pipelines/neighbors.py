@@ -44,7 +44,7 @@ def _write(new: NewRun, table: str, lists: NeighborLists, settings: NeighborSett
         table, lists.rows(), about=settings.model_dump(include=set(NeighborSettings.model_fields))
     ):
         log.warning(
-            "No neighbors were found: no pair has a score above 0 with --min-ratings %d and --min-support %d.",
+            "No neighbors were found: no pair scores above 0 with --min-ratings %d and --min-support %d.",
             settings.min_ratings,
             settings.min_support,
         )

@@ -16,7 +16,7 @@ def driver_memory() -> str:
     return f"{max(1, min(_machine_memory() // 3 // GIB, 31))}g"
 
 
-def local_options(task_memory_mb: float, verbose: bool) -> dict[str, str]:
+def local_options(task_memory_mb: float) -> dict[str, str]:
     require_java()
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
@@ -27,7 +27,6 @@ def local_options(task_memory_mb: float, verbose: bool) -> dict[str, str]:
         "spark.driver.memory": driver_memory(),
         "spark.driver.maxResultSize": "0",
         "spark.sql.shuffle.partitions": str(4 * cores),
-        "spark.log.level": "WARN" if verbose else "OFF",
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
     }

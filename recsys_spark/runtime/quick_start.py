@@ -27,9 +27,6 @@ def quick_start_options(settings: RuntimeSettings) -> dict[str, str]:
     java_options = ["-XX:+UseParallelGC", "-Xmn256m", "-XX:MetaspaceSize=256m", "-XX:-UsePerfData"]
     if not settings.computes_in_the_jvm:  # the optimizing compiler would take a core, and never pay it back
         java_options.append("-XX:TieredStopAtLevel=1")
-    if not settings.verbose:
-        quiet = Path(__file__).with_name("quiet.properties").as_uri()
-        java_options.append(f"-Dlog4j2.configurationFile={quiet}")
     options = {"spark.driver.extraJavaOptions": " ".join([*java_options, *_class_archive_options()])}
     # Elsewhere it is not safe to fork once libraries are loaded, and another Python may lack the package.
     if sys.platform == "linux" and os.environ.get("PYSPARK_PYTHON") == sys.executable:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import importlib.util
 import os
+import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING
 
 from recsys_spark.errors import PlatformError
@@ -34,23 +35,43 @@ def spark_session(
         return
 
     builder = SparkSession.builder.appName("recsys-spark")
-    provided = "PYSPARK_GATEWAY_PORT" in os.environ or "SPARK_REMOTE" in os.environ  # spark-submit, Connect
-    if not provided:
-        builder = builder.config(
-            map=dict(local_options(settings.task_memory, settings.verbose) | quick_start_options(settings))
-        )
     with ThreadPoolExecutor(1) as background:
         if meanwhile:
             background.submit(meanwhile)
-        spark = builder.getOrCreate()
-    if not provided:
-        start_workers(spark)
-    elif not settings.verbose and (context := spark_context(spark)):
-        context.setLogLevel("WARN")
+        if "PYSPARK_GATEWAY_PORT" in os.environ or "SPARK_REMOTE" in os.environ:  # spark-submit, Connect
+            spark = builder.getOrCreate()
+            if not settings.verbose and (context := spark_context(spark)):
+                context.setLogLevel("WARN")
+        else:
+            spark = _start_local(builder, settings)
     try:
         yield spark
     finally:
         spark.stop()
+
+
+def _start_local(builder: SparkSession.Builder, settings: RuntimeSettings) -> SparkSession:
+    options = local_options(settings.task_memory) | quick_start_options(settings)
+    with nullcontext() if settings.verbose else _java_log_hidden():
+        spark = builder.config(map=dict(options)).getOrCreate()
+    start_workers(spark)
+    return spark
+
+
+@contextmanager
+def _java_log_hidden() -> Iterator[None]:
+    """A JVM that starts in this block inherits a file as its standard error, shown only if it fails."""
+    with tempfile.TemporaryFile("w+", errors="replace") as java_log:
+        stderr = os.dup(2)
+        os.dup2(java_log.fileno(), 2)
+        try:
+            yield
+        except Exception as error:
+            java_log.seek(0)
+            raise PlatformError(f"Spark did not start: {error}\n{java_log.read(4000)}") from error
+        finally:
+            os.dup2(stderr, 2)
+            os.close(stderr)
 
 
 def _find_pyspark() -> None:
