@@ -13,3 +13,8 @@ class RuntimeSettings(Settings):
         "and Spark's cache on a cluster.",
     )
     verbose: bool = Field(False, description="Show Spark's own log, and the time that each stage takes.")
+
+    @property
+    def computes_in_the_jvm(self) -> bool:
+        """Whether Spark itself does heavy work, rather than only scheduling Python tasks."""
+        return False
