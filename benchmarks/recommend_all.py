@@ -16,6 +16,10 @@ from scipy import sparse
 
 from benchmarks.shapes import movielens_folder
 from recsys_spark.cli import run
+from recsys_spark.cli.jobs import parse_job
+from recsys_spark.model.recommenders import open_recommender
+from recsys_spark.pipelines.common import loaded
+from recsys_spark.pipelines.recommend_all import list_rows
 from recsys_spark.runtime.session import spark_session
 
 
@@ -28,12 +32,17 @@ def median_seconds(work: Callable[[], object], repeats: int) -> float:
     return statistics.median(once() for _ in range(repeats))
 
 
-def time_ours(data: str, repeats: int) -> float:
-    """The whole job: it also reads the ratings, finds each row's reason, and publishes the table."""
-    with spark_session(), tempfile.TemporaryDirectory() as out:
-        job = ["recommend-all", "--algorithm", "item-knn", "--out", out]
+def time_ours(data: str, repeats: int) -> dict[str, float]:
+    """Both figures include each row's reason, and writing Parquet."""
+    with spark_session() as spark, tempfile.TemporaryDirectory() as out:
+        job = ["recommend-all", "--algorithm", "item-knn", "--out", f"{out}/model"]
         run([*job, "--data", data, "--shrinkage", "0"])
-        return median_seconds(lambda: run(job), repeats)
+        whole_job = median_seconds(lambda: run(job), repeats)
+        with loaded(spark, parse_job(job)) as inputs:
+            assert inputs.model is not None
+            rows = list_rows(inputs, open_recommender(inputs.model, "item-knn"), n=10)
+            lists_alone = median_seconds(lambda: rows.write(tempfile.mkdtemp(dir=out)), repeats)
+    return {"the whole job, from Parquet to a published run": whole_job, "from packed ratings": lists_alone}
 
 
 def time_implicit(data: str, repeats: int) -> float:
@@ -52,8 +61,10 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
     data = str(movielens_folder(options.user_share) / "ratings.parquet")
-    ours, theirs = time_ours(data, options.repeats), time_implicit(data, options.repeats)
-    print(f"recommend-all, item-knn: {ours:.1f} s; implicit: {theirs:.1f} s; ratio {theirs / ours:.2f}")
+    theirs = time_implicit(data, options.repeats)
+    print(f"implicit's recommend: {theirs:.1f} s")
+    for label, ours in time_ours(data, options.repeats).items():
+        print(f"recommend-all, {label}: {ours:.1f} s, {theirs / ours:.2f}x as fast")
 
 
 if __name__ == "__main__":

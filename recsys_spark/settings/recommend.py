@@ -26,7 +26,7 @@ class RecommendSettings(Settings):
         4000,
         ge=2,
         le=8000,
-        description="Most items that EASE covers. The driver needs about 50 × this² bytes: 800 MB for 4,000.",
+        description="Most items that EASE covers. The driver needs about 64 × this² bytes: 1 GB for 4,000.",
     )
     ease_l2: float | None = Field(None, ge=1, le=1e9, description="EASE's regularization." + CHOSEN)
     follow_weight: float | None = Field(

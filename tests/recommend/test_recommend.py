@@ -176,6 +176,22 @@ def test_a_bad_export_is_named(built, data, message):
         match_export(Model.open(built), data)
 
 
+def test_an_export_matches_the_real_catalog(spark, cli, real_data, tmp_path):
+    cli(
+        "recommend-all",
+        "--data",
+        real_data / "ml-latest-small-2018",
+        "--out",
+        tmp_path,
+        "--algorithm",
+        "popular",
+    )
+    model = Model.open(tmp_path)
+    letterboxd = b"Name,Year,Rating\nParasite,2019,5\nThe Empire Strikes Back,1980,4\n"
+    assert match_export(model, letterboxd) == ([(1196, 4)], ["Parasite (2019)"])
+    assert match_export(model, b"Const,Your Rating,Title\ntt0133093,6,Matriks\n") == ([(2571, 3)], [])
+
+
 def test_recommend_imports_nothing_slow(built):
     script = (
         "import sys; from recsys_spark.cli import run\n"
