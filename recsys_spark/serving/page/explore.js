@@ -151,6 +151,7 @@ function explanation(by) {
 
 function likeness(neighbor, best, by) {
   const shared = by === "content" ? "shared term" : `shared ${model.person}`;
+  const unshared = by === "hybrid" ? "alike in content" : `no ${shared}s`;
   const figure = neighbor.distance ?? neighbor.score;
   return el(
     "div.likeness",
@@ -161,7 +162,7 @@ function likeness(neighbor, best, by) {
       { title: neighbor.distance == null ? "Score" : "Distance" },
       figure < 0.01 ? figure.toPrecision(1) : figure.toFixed(2),
     ),
-    facts(neighbor.support ? counted(neighbor.support, shared) : `no ${shared}s`),
+    facts(neighbor.support ? counted(neighbor.support, shared) : unshared),
   );
 }
 
