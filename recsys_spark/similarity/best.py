@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recsys_spark.runtime.compiled import kernel, kernel_in_place
+from recsys_spark.runtime.compiled import kernel, kernel_in_place, kernel_inline
 
 LEAST_SCORE = 1e-9
 GREATEST_SCORE = 2.0**33
@@ -67,6 +67,7 @@ class Best(NamedTuple):
 
     k: int
     bar: np.ndarray  # the standing that a candidate must beat
+    floor: np.ndarray  # a score just under the bar's, which is quicker to test
     size: np.ndarray
     standing: np.ndarray
     support: np.ndarray
@@ -74,7 +75,7 @@ class Best(NamedTuple):
     @staticmethod
     def empty(n_lists: int, k: int) -> Best:
         shape = n_lists, Best.room(k)
-        counters = np.zeros(n_lists, np.int64), np.zeros(n_lists, np.int32)
+        counters = np.zeros(n_lists, np.int64), np.full(n_lists, LEAST_SCORE), np.zeros(n_lists, np.int32)
         return Best(k, *counters, np.empty(shape, np.int64), np.empty(shape, np.int32))
 
     @staticmethod
@@ -97,7 +98,7 @@ class Best(NamedTuple):
         return Lists(indptr, np.take_along_axis(standing, best_first, axis=1)[used], support)
 
 
-@kernel_in_place
+@kernel_inline
 def offer(best: Best, owner: int, standing: int, support: float) -> None:
     if standing > best.bar[owner]:
         at = best.size[owner]
@@ -134,6 +135,7 @@ def _cut_back(best: Best, owner: int) -> None:
             break
         low, high = (at + 1, high) if at < best.k - 1 else (low, at - 1)
     best.size[owner], best.bar[owner] = best.k, pivot
+    best.floor[owner] = np.int64(((pivot >> TIE_BITS) - 1 + LEAST_LEVEL) << DROPPED_BITS).view(np.float64)
 
 
 @kernel_in_place

@@ -1,4 +1,4 @@
-"""Two operations that Numba has no good spelling for, and that the panel loop needs to be fast."""
+"""Processor instructions that Numba has no good spelling for."""
 
 from typing import Any
 
@@ -23,8 +23,16 @@ def prefetch(_typing: Any, _address: Any) -> Any:
     return types.void(types.intp), generate
 
 
+@intrinsic
+def trailing_zeros(_typing: Any, _bits: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], cgutils.false_bit)
+
+    return types.int64(types.int64), generate
+
+
 def rated(value: Any, one: Any) -> Any:
-    """`one`, which is 0 or 1, if the value is a rating, and otherwise 0."""
+    """`one`, which is 0 or 1, if the value is a rating, and otherwise 0. For integers, one instruction."""
     return one if value != 0 else 0 * one
 
 

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recsys_spark.runtime.compiled import kernel_in_place
+from recsys_spark.runtime.compiled import kernel_in_place, kernel_inline
 from recsys_spark.similarity.best import Best, offer, standing_of
+from recsys_spark.similarity.lanes import trailing_zeros
 from recsys_spark.similarity.measures import SUPPORT, Scoring, score_pairs
 
 STRIP = 256  # pairs scored at a time
@@ -22,65 +23,71 @@ class Items(NamedTuple):
 
 
 class Strip(NamedTuple):
-    """Up to STRIP items x to be paired with one item y, and room to do it in."""
+    """Up to STRIP items x that are paired with one item y."""
 
     owner: np.ndarray  # positions in `Items`
-    items: Items
-    bar: np.ndarray
-    scores: np.ndarray
-    promising: np.ndarray
-
-    @staticmethod
-    def empty() -> Strip:
-        items = Items(np.zeros(STRIP, np.int64), np.zeros(STRIP), np.zeros(STRIP))
-        whole = np.zeros(STRIP, np.int64), items, np.zeros(STRIP, np.int64)
-        return Strip(*whole, np.zeros(STRIP), np.zeros(STRIP, np.uint8))
+    total: np.ndarray
+    appeal: np.ndarray
+    floor: np.ndarray
 
 
 class Judge(NamedTuple):
     scoring: Scoring
     items: Items
     best: Best
-    strip: Strip
     positions: np.ndarray  # 0, 1, 2 ...
+    gathered: Strip  # this and the rest are room to work in
+    scores: np.ndarray
+    promising: np.ndarray
+
+    @staticmethod
+    def of(scoring: Scoring, items: Items, best: Best) -> Judge:
+        gathered = Strip(np.zeros(STRIP, np.int64), *np.zeros((3, STRIP)))
+        positions = np.arange(len(best.size))
+        return Judge(scoring, items, best, positions, gathered, np.zeros(STRIP), np.zeros(STRIP, np.uint8))
 
 
-@kernel_in_place
+@kernel_inline
 def judge_range(judge: Judge, sums: np.ndarray, first: int, n_pairs: int, y: int) -> None:
     """Pair y with the items from `first` on. Their sums are the first columns of `sums`."""
-    items, end = judge.items, first + n_pairs
-    xs = Items(items.item_idx[first:end], items.total[first:end], items.appeal[first:end])
-    _judge(judge, sums, judge.positions[first:end], xs, judge.best.bar[first:end], y)
+    total, appeal, floor = judge.items.total, judge.items.appeal, judge.best.floor
+    _judge(
+        judge, sums, Strip(judge.positions[first:], total[first:], appeal[first:], floor[first:]), n_pairs, y
+    )
 
 
-@kernel_in_place
-def judge_scattered(judge: Judge, sums: np.ndarray, n_pairs: int, y: int) -> None:
-    """Pair y with the items that `judge.strip.owner` names."""
-    strip, items = judge.strip, judge.items
+@kernel_inline
+def judge_gathered(judge: Judge, sums: np.ndarray, n_pairs: int, y: int) -> None:
+    """Pair y with the items that `judge.gathered.owner` names."""
+    xs, items = judge.gathered, judge.items
     for pair in range(n_pairs):
-        x = strip.owner[pair]
-        strip.items.item_idx[pair], strip.bar[pair] = items.item_idx[x], judge.best.bar[x]
-        strip.items.total[pair], strip.items.appeal[pair] = items.total[x], items.appeal[x]
-    _judge(judge, sums, strip.owner[:n_pairs], strip.items, strip.bar, y)
+        x = xs.owner[pair]
+        xs.total[pair], xs.appeal[pair], xs.floor[pair] = items.total[x], items.appeal[x], judge.best.floor[x]
+    _judge(judge, sums, xs, n_pairs, y)
 
 
 @kernel_in_place
-def _judge(judge: Judge, sums: np.ndarray, owner: np.ndarray, xs: Items, bar_x: np.ndarray, y: int) -> None:
-    n_pairs, best = len(owner), judge.best
-    scores, promising = judge.strip.scores[:n_pairs], judge.strip.promising
-    idx_y, appeal_y, bar_y = judge.items.item_idx[y], judge.items.appeal[y], best.bar[y]
+def _judge(judge: Judge, sums: np.ndarray, xs: Strip, n_pairs: int, y: int) -> None:
+    best, item_idx, scores, promising = (
+        judge.best,
+        judge.items.item_idx,
+        judge.scores[:n_pairs],
+        judge.promising,
+    )
+    appeal_y, floor_y = judge.items.appeal[y], best.floor[y]
     score_pairs(judge.scoring, sums, xs.total, judge.items.total[y], scores)
 
     # Few pairs make either list. Finding them vectorizes, and the rest are then skipped eight at a time.
     for pair in range(n_pairs):
-        for_y = standing_of(scores[pair] * xs.appeal[pair], xs.item_idx[pair]) > bar_y
-        promising[pair] = for_y | (standing_of(scores[pair] * appeal_y, idx_y) > bar_x[pair])
+        for_y, for_x = scores[pair] * xs.appeal[pair] > floor_y, scores[pair] * appeal_y > xs.floor[pair]
+        promising[pair] = for_y | for_x
     eights = promising.view(np.int64)
     for eight in range((n_pairs + 7) // 8):
-        if not eights[eight]:
-            continue
-        for pair in range(8 * eight, min(8 * eight + 8, n_pairs)):
-            if promising[pair]:
-                support = sums[SUPPORT, pair]
-                offer(best, y, standing_of(scores[pair] * xs.appeal[pair], xs.item_idx[pair]), support)
-                offer(best, owner[pair], standing_of(scores[pair] * appeal_y, idx_y), support)
+        flags = eights[eight]
+        while flags:
+            pair = 8 * eight + trailing_zeros(flags) // 8
+            flags &= flags - 1
+            if pair < n_pairs:
+                x, support = xs.owner[pair], sums[SUPPORT, pair]
+                offer(best, y, standing_of(scores[pair] * xs.appeal[pair], item_idx[x]), support)
+                offer(best, x, standing_of(scores[pair] * appeal_y, item_idx[y]), support)

@@ -6,7 +6,7 @@ import numpy as np
 
 from recsys_spark.runtime.compiled import kernel_in_place
 from recsys_spark.similarity.measures import SUPPORT, XX, XY, YY, X, Y
-from recsys_spark.similarity.pairs import STRIP, Judge, judge_range, judge_scattered
+from recsys_spark.similarity.pairs import STRIP, Judge, judge_gathered, judge_range
 from recsys_spark.similarity.sparse import Sparse
 
 DENSE_SHARE = 0.15  # above this share of the items reached, scoring all of them is quicker than picking
@@ -51,7 +51,7 @@ def _walk(
         n_before = min(n_x, y - first_x)
         n_reached = _add_raters(by_user, right, item, n_before, sums, reached)
         if meets_all[y] or n_reached + len(always) > DENSE_SHARE * n_before:
-            for start in range(0, n_before, STRIP):
+            for start in range((n_before - 1) // STRIP * STRIP, -1, -STRIP):  # the rarest first
                 judge_range(judge, sums[start // STRIP], first_x + start, min(STRIP, n_before - start), y)
                 sums[start // STRIP] = 0
             continue
@@ -62,10 +62,10 @@ def _walk(
             n_pairs = min(STRIP, n_reached - start)
             for pair in range(n_pairs):
                 x = np.int64(reached[start + pair])
-                judge.strip.owner[pair] = first_x + x
+                judge.gathered.owner[pair] = first_x + x
                 for row in range(len(picked)):
                     picked[row, pair], sums[x // STRIP, row, x % STRIP] = sums[x // STRIP, row, x % STRIP], 0
-            judge_scattered(judge, picked, n_pairs, y)
+            judge_gathered(judge, picked, n_pairs, y)
 
 
 @kernel_in_place

@@ -6,15 +6,16 @@ popular items go through the panel loop and the rest through the scatter loop.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from recsys_spark.runtime.compiled import kernel_in_place
 from recsys_spark.similarity.best import Best
 from recsys_spark.similarity.measures import Scoring
-from recsys_spark.similarity.pairs import Items, Judge, Strip
+from recsys_spark.similarity.pairs import Items, Judge
 from recsys_spark.similarity.panel import Panel, panel_width
 from recsys_spark.similarity.scatter import DENSE_SHARE, Scatter
 from recsys_spark.similarity.sparse import Sparse
@@ -23,7 +24,7 @@ from recsys_spark.similarity.sparse import Sparse
 PER_PANEL_BYTE = 0.08
 PER_SCORED_PAIR = 1.2
 PER_SCATTER_STEP = 1.6
-SCATTER_ROUNDS = 20
+SCATTER_ROUNDS = 8
 
 
 @dataclass(frozen=True)
@@ -38,30 +39,41 @@ class Tile:
     def right_offset(self) -> int:
         return 0 if self.right is self.left else self.left.n_rows
 
-    def solve(
-        self, scoring: Scoring, best: Best, part: int = 0, n_parts: int = 1, n_popular: int | None = None
-    ) -> Iterator[float]:
+    def solve(self, scoring: Scoring, best: Best, part: int = 0, n_parts: int = 1) -> Iterator[float]:
         """Offer a part of the pairs to `best`, yielding the share that is done now and then."""
-        judge = Judge(scoring, self.items, best, Strip.empty(), np.arange(len(best.size)))
-        n_popular, panel_share = (n_popular, 0.5) if n_popular is not None else self._choose_popular()
-        if n_popular:
-            panel = Panel(judge, self.left, self.right, self.n_users)
-            starts = np.arange(0, n_popular, panel.width)
-            # Parts take turns back and forth, 0 1 1 0 0 1, because each panel costs less than the last.
-            turns = np.arange(len(starts)) % (2 * n_parts)
-            for start in starts[np.minimum(turns, 2 * n_parts - 1 - turns) == part].tolist():
-                panel.pair_up(start, min(start + panel.width, n_popular), self.right_offset)
-                yield panel_share * (start / n_popular) ** 0.5
-            del panel
-        if n_popular < self.left.n_rows:
-            scatter = Scatter(judge, self.left, self.right, self.n_users, n_popular)
-            ys = np.arange(max(0, n_popular + 1 - self.right_offset), self.right.n_rows)[part::n_parts].copy()
-            for done, some in enumerate(np.array_split(ys, SCATTER_ROUNDS), 1):
-                scatter.pair_up(some, self.right_offset, self.meets_all)
-                yield panel_share + (1 - panel_share) * done / SCATTER_ROUNDS
+        judge = Judge.of(scoring, self.items, best)
+        n_popular = self._choose_popular()
+        panels = self._panel_steps(judge, n_popular, part, n_parts)
+        # The sooner a list meets its best candidates, the fewer it takes in only to drop. A popular item's
+        # are among the most popular, and a rare item's are mostly rare.
+        steps = [*panels[:1], *self._scatter_steps(judge, n_popular, part, n_parts), *panels[1:]]
+        for done, step in enumerate(steps, 1):
+            step()
+            yield done / len(steps)
 
-    def _choose_popular(self) -> tuple[int, float]:
-        """How many left items are cheaper in panels, and the share of the work that they are."""
+    def _panel_steps(self, judge: Judge, n_popular: int, part: int, n_parts: int) -> list[Callable[[], None]]:
+        if not n_popular:
+            return []
+        panel = Panel(judge, self.left, self.right, self.n_users)
+        starts = np.arange(0, n_popular, panel.width)
+        # Parts take turns back and forth, 0 1 1 0 0 1, because each panel costs less than the last.
+        turns = np.arange(len(starts)) % (2 * n_parts)
+        mine = starts[np.minimum(turns, 2 * n_parts - 1 - turns) == part].tolist()
+        return [partial(panel.pair_up, x, min(x + panel.width, n_popular), self.right_offset) for x in mine]
+
+    def _scatter_steps(
+        self, judge: Judge, n_popular: int, part: int, n_parts: int
+    ) -> list[Callable[[], None]]:
+        if n_popular == self.left.n_rows:
+            return []
+        scatter = Scatter(judge, self.left, self.right, self.n_users, n_popular)
+        mine = np.arange(max(0, n_popular + 1 - self.right_offset), self.right.n_rows)[part::n_parts]
+        shuffled = np.random.default_rng(0).permutation(mine)  # in order, scores would often keep rising
+        rounds = np.array_split(shuffled, SCATTER_ROUNDS)
+        return [partial(scatter.pair_up, ys, self.right_offset, self.meets_all) for ys in rounds]
+
+    def _choose_popular(self) -> int:
+        """How many left items are cheaper in panels."""
         left, right, within = self.left, self.right, self.right is self.left
         steps = np.zeros(left.n_rows)
         _count_steps(left, right, within, np.zeros(self.n_users, np.int32), steps)
@@ -70,11 +82,9 @@ class Tile:
 
         by_panel = PER_PANEL_BYTE * left.values.itemsize * n_ratings + PER_SCORED_PAIR * n_pairs
         by_scatter = PER_SCATTER_STEP * steps + PER_SCORED_PAIR * np.minimum(n_pairs, steps / DENSE_SHARE)
-        panel_cost = np.concatenate([[0], np.cumsum(by_panel)])
-        cost = panel_cost + by_scatter.sum() - np.concatenate([[0], np.cumsum(by_scatter)])
+        extra_cost = np.concatenate([[0], np.cumsum(by_panel - by_scatter)])
         choices = np.append(np.arange(0, left.n_rows, panel_width(left.values.dtype)), left.n_rows)
-        n_popular = int(choices[np.argmin(cost[choices])])
-        return n_popular, panel_cost[n_popular] / max(cost[n_popular], 1)
+        return int(choices[np.argmin(extra_cost[choices])])
 
 
 @kernel_in_place

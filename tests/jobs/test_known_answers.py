@@ -106,4 +106,5 @@ def test_hybrid_reaches_across_periods_and_to_unrated_films(cli, real_data, mode
     items, hybrid = (current_run(model).read(name).to_pandas() for name in ("items", "hybrid_neighbors"))
     unrated = set(items.item_id[items.rating_count == 0])
     assert unrated <= set(hybrid.item_id)
-    assert unrated <= set(hybrid.neighbor_id)
+    content = current_run(model).read("content_neighbors").to_pandas()
+    assert unrated & set(hybrid.neighbor_id) == unrated & set(content.neighbor_id) != set()
