@@ -97,12 +97,17 @@ class DriverRows(Rows):
 
 def _write_part(folder: Path, index: int, schema: pa.Schema, tables: Iterable[pa.Table]) -> int:
     n_rows = 0
-    # Dictionaries cost more than they save on numbers, and look-ups filter on the first column only.
-    text = [field.name for field in schema if pa.types.is_string(field.type)]
-    options = {"use_dictionary": text, "write_statistics": schema.names[:1]}
+    # Dictionaries pay only on prose, scores do not compress, and look-ups filter on the first column.
+    prose = [field.name for field in schema if field.type == pa.string() and not field.name.endswith("_id")]
+    codecs = {name: "none" if name == "score" else "snappy" for name in _leaf_columns(schema)}
+    options = {"use_dictionary": prose, "compression": codecs, "write_statistics": schema.names[:1]}
     with pq.ParquetWriter(folder / f"part-{index:05}.parquet", schema, **options) as writer:
         for table in tables:
             if table.num_rows:
                 writer.write_table(table.cast(schema), row_group_size=ROWS_PER_GROUP)
                 n_rows += table.num_rows
     return n_rows
+
+
+def _leaf_columns(schema: pa.Schema) -> list[str]:
+    return [field.name + (".list.element" if pa.types.is_list(field.type) else "") for field in schema]

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recsys_spark.runtime.compiled import kernel, kernel_in_place, kernel_inline
+from recsys_spark.similarity.lanes import prefetch
 
 LEAST_SCORE = 1e-9
 GREATEST_SCORE = 2.0**33
@@ -96,6 +97,14 @@ class Best(NamedTuple):
         support = np.take_along_axis(self.support[order, :width], best_first, axis=1)[used]
         indptr = np.concatenate([[0], np.cumsum(self.size[order])])
         return Lists(indptr, np.take_along_axis(standing, best_first, axis=1)[used], support)
+
+
+@kernel_inline
+def expect_offer(best: Best, owner: int) -> None:
+    at = owner * best.standing.shape[1] + best.size[owner]
+    prefetch(best.standing, at)
+    prefetch(best.support, at)
+    prefetch(best.bar, owner)
 
 
 @kernel_inline

@@ -9,18 +9,19 @@ from numba.extending import intrinsic, overload
 
 
 @intrinsic
-def prefetch(_typing: Any, _address: Any) -> Any:
-    """Start to load the cache line at an address. It is only a hint, so any address is safe."""
+def prefetch(_typing: Any, array: Any, _position: Any) -> Any:
+    """Start to load an element, by its flat position. It is only a hint, so any position is safe."""
 
-    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
-        pointer, i32 = builder.inttoptr(arguments[0], cgutils.voidptr_t), ir.IntType(32)
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        pointer, i32 = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t), ir.IntType(32)
         kind = ir.FunctionType(ir.VoidType(), [pointer.type, i32, i32, i32])
         read, keep, data = i32(0), i32(3), i32(1)
         builder.call(
             builder.module.declare_intrinsic("llvm.prefetch", fnty=kind), [pointer, read, keep, data]
         )
 
-    return types.void(types.intp), generate
+    return types.void(array, types.intp), generate
 
 
 @intrinsic

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recsys_spark.runtime.compiled import kernel_in_place, kernel_inline
-from recsys_spark.similarity.best import Best, offer, standing_of
+from recsys_spark.similarity.best import Best, expect_offer, offer, standing_of
 from recsys_spark.similarity.lanes import trailing_zeros
 from recsys_spark.similarity.measures import SUPPORT, Scoring, score_pairs
 
@@ -63,6 +63,7 @@ def judge_gathered(judge: Judge, sums: np.ndarray, n_pairs: int, y: int) -> None
     for pair in range(n_pairs):
         x = xs.owner[pair]
         xs.total[pair], xs.appeal[pair], xs.floor[pair] = items.total[x], items.appeal[x], judge.best.floor[x]
+        expect_offer(judge.best, x)
     _judge(judge, sums, xs, n_pairs, y)
 
 

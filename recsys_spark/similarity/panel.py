@@ -110,13 +110,15 @@ def _add_rows(
     cells: np.ndarray, first_user: int, right: Sparse, start: int, end: int, running: np.ndarray
 ) -> None:
     """Four rows at a time, so that a running sum is loaded and stored once for all of them."""
-    users, ys, row_bytes = right.idx, right.values, cells.strides[0]
-    origin = np.int64(cells.ctypes.data) - first_user * row_bytes
+    users, ys, width = right.idx, right.values, cells.shape[1]
+    per_line = CACHE_LINE // cells.itemsize
     lane = running.dtype.type  # Numba widens every result to 64 bits unless it is cast back
     for i in range(start, end, 4):
         for soon in users[i + ROWS_AHEAD : i + ROWS_AHEAD + 4]:
-            for offset in range(0, row_bytes, CACHE_LINE):
-                prefetch(origin + soon * row_bytes + offset)
+            x = 0
+            while x < width:
+                prefetch(cells, (soon - first_user) * width + x)
+                x += per_line
 
         # Past the end, a row repeats with a weight of 0.
         j, k, m = min(i + 1, end - 1), min(i + 2, end - 1), min(i + 3, end - 1)

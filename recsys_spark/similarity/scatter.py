@@ -5,10 +5,12 @@ from __future__ import annotations
 import numpy as np
 
 from recsys_spark.runtime.compiled import kernel_in_place
+from recsys_spark.similarity.lanes import prefetch
 from recsys_spark.similarity.measures import SUPPORT, XX, XY, YY, X, Y
 from recsys_spark.similarity.pairs import STRIP, Judge, judge_gathered, judge_range
 from recsys_spark.similarity.sparse import Sparse
 
+AHEAD = 6
 DENSE_SHARE = 0.15  # above this share of the items reached, scoring all of them is quicker than picking
 
 
@@ -75,6 +77,10 @@ def _add_raters(
     """Add to the sums of each x that shares a rater with the item, and list those x in `reached`."""
     n_sums, flat, n_reached = sums.shape[1], sums.flat, 0
     for entry in range(right.indptr[item], right.indptr[item + 1]):
+        if entry + 2 * AHEAD < len(right.idx):  # in a large catalog, each of these reads misses the cache
+            prefetch(by_user.indptr, right.idx[entry + 2 * AHEAD])
+            prefetch(by_user.idx, by_user.indptr[right.idx[entry + AHEAD]])
+            prefetch(by_user.values, by_user.indptr[right.idx[entry + AHEAD]])
         user, y = right.idx[entry], np.float64(right.values[entry])
         start, end = by_user.indptr[user], by_user.indptr[user + 1]
         others, values = by_user.idx[start:end], by_user.values[start:end]

@@ -25,6 +25,7 @@ PER_PANEL_BYTE = 0.08
 PER_SCORED_PAIR = 1.2
 PER_SCATTER_STEP = 1.6
 SCATTER_ROUNDS = 8
+RUN = 16
 
 
 @dataclass(frozen=True)
@@ -67,10 +68,12 @@ class Tile:
         if n_popular == self.left.n_rows:
             return []
         scatter = Scatter(judge, self.left, self.right, self.n_users, n_popular)
-        mine = np.arange(max(0, n_popular + 1 - self.right_offset), self.right.n_rows)[part::n_parts]
-        shuffled = np.random.default_rng(0).permutation(mine)  # in order, scores would often keep rising
-        rounds = np.array_split(shuffled, SCATTER_ROUNDS)
-        return [partial(scatter.pair_up, ys, self.right_offset, self.meets_all) for ys in rounds]
+        ys = np.arange(max(0, n_popular + 1 - self.right_offset), self.right.n_rows)
+        # In order, scores would often keep rising. Short runs are shuffled, as their ratings lie together.
+        runs = np.random.default_rng(0).permutation(self.right.n_rows // RUN + 1)[ys // RUN]
+        mine = np.flatnonzero(runs % n_parts == part)
+        rounds = np.array_split(ys[mine[np.argsort(runs[mine], kind="stable")]], SCATTER_ROUNDS)
+        return [partial(scatter.pair_up, some, self.right_offset, self.meets_all) for some in rounds]
 
     def _choose_popular(self) -> int:
         """How many left items are cheaper in panels."""
