@@ -35,7 +35,7 @@ def read_conf(spark: SparkSession, key: str) -> str | None:
 def is_local(spark: SparkSession) -> bool:
     """Whether tasks run on this machine, so that they see the same files as this process."""
     context = spark_context(spark)
-    return context is not None and context.master.partition("[")[0] == "local" and not on_databricks()
+    return context is not None and str(context.master).partition("[")[0] == "local" and not on_databricks()
 
 
 def task_slots(spark: SparkSession) -> int:

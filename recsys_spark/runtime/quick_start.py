@@ -40,7 +40,7 @@ def start_workers(spark: SparkSession) -> None:
 
     def wake() -> None:
         with suppress(Exception):  # the job's own first task reports what is wrong
-            context.parallelize([], 1).foreach(id)
+            context.parallelize([], 1).count()
 
     threading.Thread(target=wake, daemon=True).start()
 

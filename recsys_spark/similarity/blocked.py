@@ -27,7 +27,7 @@ class Part(NamedTuple):
 
     left: int
     right: int
-    index: int
+    turn: int
     of: int
 
 
@@ -50,7 +50,7 @@ def blocked_join(problem: Problem, pages: Pages) -> Shelf:
         in_tile = np.concatenate([np.arange(side.start, side.stop) for side in ranges])
         tile = Tile(sides[0], sides[-1], n_users, Items(*(of[in_tile] for of in items)), meets_all[in_tile])
         best = Best.empty(len(in_tile), k)
-        for done in tile.solve(scoring, best, part.index, part.of):
+        for done in tile.solve(scoring, best, part.turn, part.of):
             yield PROGRESS, done
         yield from pages.split(best, ranges[0], 0)
         if len(ranges) > 1:

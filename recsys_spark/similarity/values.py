@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -35,12 +37,12 @@ class Valuer:
         unit, counts = _unit(packed, settings, measure), packed.item_counts
         lengths = centers = None
         if unit is None and settings.weighting == "bm25":
-            lengths = sum(packed.collect("Measuring items", lambda users: _by_item(users, abs(users.rating))))
+            lengths = _sum_by_item(packed, lambda users: abs(users.rating))
             lengths = lengths / (np.mean(lengths) or 1)
         if unit is None and measure.values == "centered on item":
             # A correlation ignores the shift, and without it large ratings would cancel away their digits.
             weigh = Valuer(settings, measure, counts, unit, lengths)._weighted
-            centers = sum(packed.collect("Centering", lambda users: _by_item(users, weigh(users)))) / counts
+            centers = _sum_by_item(packed, weigh) / counts
         return Valuer(settings, measure, counts, unit, lengths, centers)
 
     @property
@@ -95,5 +97,8 @@ def _unit(packed: PackedRatings, settings: NeighborSettings, measure: Measure) -
     return float(step / 100) if hundredths[-1] // step <= LARGEST_WHOLE else None
 
 
-def _by_item(users: UserSlice, values: np.ndarray) -> np.ndarray:
-    return np.bincount(users.item_idx, values, len(users.item_ids))
+def _sum_by_item(packed: PackedRatings, values: Callable[[UserSlice], np.ndarray]) -> np.ndarray:
+    def of_slice(users: UserSlice) -> np.ndarray:
+        return np.bincount(users.item_idx, values(users), len(users.item_ids))
+
+    return reduce(np.add, packed.collect("Totalling items", of_slice))
