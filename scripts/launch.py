@@ -51,7 +51,7 @@ def main(invoked_as: str, arguments: list[str]) -> None:
 
 
 def _become(program: Path, *arguments: str | Path) -> NoReturn:
-    os.execv(program, [program, *arguments])
+    os.execv(program, (program, *arguments))
 
 
 if __name__ == "__main__":

@@ -65,8 +65,9 @@ def make_plan(arguments: list[str]) -> Plan:
     if not spark_submit.is_file():
         raise SettingsError(f"There is no {spark_submit}. Set SPARK_HOME to Spark's folder, or unset it.")
     _refuse_unsupported(options)
+    archives: list[Archive] = []
     if options.is_local:
-        added, archives = _local_options(options, settings), []
+        added = _local_options(options, settings)
     else:
         added, archives = _code_options(options)
         added += _memory_options(options, settings.task_memory)

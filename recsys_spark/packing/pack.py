@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from recsys_spark.errors import DataError
 from recsys_spark.packing.kernels import group_rows, hash_texts, keep_latest, spread
 from recsys_spark.packing.packed import PackedRatings, rank_items, shelve, sum_totals
 from recsys_spark.packing.slices import UserSlice
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 BYTES_PER_ROW = 250  # at a task's peak, with text ids
 FEWEST_ROWS_WORTH_A_TASK = 250_000
+LARGEST_RATING = 1e15  # far above any count or price; products of squares must not overflow
 DUPLICATES = "repeats a user and item"
 N_READ = -10  # the key of a note that counts a slice's rows before duplicates are resolved
 
@@ -31,6 +33,11 @@ def pack(work: Workspace, source: RatingSource, *, times: bool = True) -> Packed
     n_slices = count_slices(work, source.estimated_rows)
     scan = source.scan(work, partial(cut_by_user, n_slices=n_slices))
     packed = pack_pieces(work, scan.shelf, n_slices, times=times)
+    if abs(extreme := max(packed.rating_range, key=abs)) > LARGEST_RATING:
+        raise DataError(
+            f"{source.origin['data']} has a rating of {extreme:g}, and the limit is {LARGEST_RATING:g}. "
+            "Check that --rating-column names the ratings."
+        )
     return replace(
         packed,
         has_ratings=scan.has_ratings,

@@ -84,7 +84,8 @@ def publishing(inputs: Inputs, settings: Job, job: str) -> Iterator[NewRun]:
         listable = inputs.listable
         if isinstance(settings, NeighborsJob | ContentJob) and inputs.model and inputs.model.has("histories"):
             # The recommender is kept, and this column is what tells it which items it must not list.
-            listable = listable & _listable_in(inputs.model, inputs.items)
+            # A recipe's --min-mean is meant for that table alone; --exclude is meant for every list.
+            listable = _listable_in(inputs.model, inputs.items) & (listable if settings.exclude else True)
         run.write("items", Rows.of(inputs.work, inputs.items.append_column("listable", pa.array(listable))))
         yield run
 

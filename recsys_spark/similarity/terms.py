@@ -9,6 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from recsys_spark.errors import DataError
+
 if TYPE_CHECKING:
     from recsys_spark.data.catalog import Catalog
     from recsys_spark.settings.similarity import ContentSettings
@@ -18,11 +20,8 @@ UNSPACED_LETTER = r"([\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{
 
 # The fields to use when none are given, by name.
 PROSE = re.compile(r"title|(product_?|item_?)?(name|description)|overview|summary|synopsis|plot", re.I)
-LABELS = re.compile(
-    r"genres|tags?|genome|(plot_?)?keywords?|(sub_?)?categor(y|ies)|brand|authors?|artists?"
-    r"|(directors?|writers?|actors?|cast|stars?)(_?\d)?(_?name)?",
-    re.I,
-)
+LABELS = re.compile(r"genres|tags?|genome|(plot_?)?keywords?|(sub_?)?categor(y|ies)|brand", re.I)
+CREDITS = re.compile(r"(directors?|writers?|actors?|cast|stars?|authors?|artists?)(_?\d)?(_?name)?", re.I)
 
 
 class Terms(NamedTuple):
@@ -32,20 +31,37 @@ class Terms(NamedTuple):
     term: pa.Array
 
 
-def chosen_fields(catalog: Catalog, settings: ContentSettings) -> list[str]:
-    usual = (name for name in catalog.field_names if PROSE.fullmatch(name) or LABELS.fullmatch(name))
+def chosen_fields(catalog: Catalog, settings: ContentSettings) -> dict[str, pa.Array]:
+    """Those given, or the descriptive ones. A catalog without credits is taken for a shop's, whose columns
+    may be called anything, so there every column of words counts.
+    """
     if settings.fields:
-        return list(dict.fromkeys(settings.fields))
-    distinct: dict[str, pa.Array] = {}  # `title` and `genres` may be other names for a column
-    for name in usual:
-        cells = catalog.field(name)
-        if not any(cells.equals(other) for other in distinct.values()):
-            distinct[name] = cells
-    return list(distinct)
+        return {name: catalog.field(name) for name in settings.fields}
+    has_credits = any(map(CREDITS.fullmatch, catalog.field_names))
+    chosen: dict[str, pa.Array] = {}
+    for name in catalog.field_names:
+        is_usual = any(kind.fullmatch(name) for kind in (PROSE, LABELS, CREDITS))
+        if is_usual or (not has_credits and _holds_words(catalog, name)):
+            cells = catalog.field(name)
+            if not any(map(cells.equals, chosen.values())):  # `title` may be another name for a column
+                chosen[name] = cells
+    return chosen
+
+
+def _holds_words(catalog: Catalog, name: str) -> bool:
+    """Rather than numbers, dates, codes, flags, links or nested records."""
+    try:
+        values = pc.list_flatten(catalog.field(name))[:1000].cast(pa.string())
+    except DataError:
+        return False
+    other = pc.match_substring_regex(
+        values, r"^[^\pL]*$|^\S*\d\S*$|://|^(true|false|yes|no)$", ignore_case=True
+    )
+    return len(values.filter(other)) < len(values) / 2
 
 
 def terms_of(catalog: Catalog, settings: ContentSettings) -> Terms:
-    parts = [_field_terms(name, catalog.field(name), settings) for name in chosen_fields(catalog, settings)]
+    parts = [_field_terms(name, cells, settings) for name, cells in chosen_fields(catalog, settings).items()]
     rows = np.concatenate([np.empty(0, np.int64), *(part.row for part in parts)])
     terms = pa.concat_arrays([pa.array([], pa.string()), *(part.term for part in parts)])
     order = np.argsort(rows, kind="stable")

@@ -89,6 +89,8 @@ def test_ids_come_back_as_they_went_in(spark):
 def test_mistakes_name_their_cause(spark):
     with pytest.raises(SettingsError, match="--top-k 0"):
         item_neighbors(frame(spark, HALF_STARS), top_k=0)
+    with pytest.raises(DataError, match=r"a rating of 1e\+200"):
+        item_neighbors(frame(spark, [(1, 1, 1e200), (1, 2, 3.0)]))
     with pytest.raises(DataError, match=r"(?i)nan"):
         item_neighbors(frame(spark, [(1, 1, float("nan")), (1, 2, 3.0)]))
 
@@ -135,3 +137,8 @@ def test_titles_without_spaces_match_by_their_letters(spark, tmp_path):
     )
     table = content_neighbors(read_items(spark, tmp_path / "films.csv"))
     assert {row[:2] for row in table.collect()} == {(1, 2), (2, 1)}
+
+
+def test_a_shops_own_columns_count_but_its_numbers_do_not(spark):
+    rows = [("A", "oak", "9.99"), ("B", "oak", "5.00"), ("C", "steel", "9.99")]
+    assert content_of(spark, rows, ["item_id", "material", "price"]).keys() == {("A", "B"), ("B", "A")}
