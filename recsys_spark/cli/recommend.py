@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from recsys_spark.cli import output
+from recsys_spark import terminal
+from recsys_spark.cli import options
 from recsys_spark.cli.similar import choose
 from recsys_spark.errors import DataError, SettingsError
 from recsys_spark.model.exports import LARGEST_EXPORT, match_export
@@ -24,10 +25,10 @@ from recsys_spark.model.model import Model
     help="A Letterboxd or IMDb export of ratings (CSV).",
 )  # fmt: skip
 @click.option("--algorithm", help="Another recommender that the model holds, such as als.")
-@output.filter_options
-@output.count_option
-@output.json_option
-@output.model_option
+@options.filter_options
+@options.count_option
+@options.json_option
+@options.model_option
 def recommend(
     user: str | None,
     typed: tuple[str, ...],
@@ -50,16 +51,16 @@ def recommend(
     rows = model.personal.rows(user, ratings, n, Filters(**filters), algorithm)
 
     if model.simulated:
-        output.note(output.SIMULATED)
+        terminal.note(terminal.SIMULATED)
     if user is not None and not any(row["because_id"] for row in rows) and not model.personal.knows(user):
-        output.note(f"The model does not know the user {user!r}, so these are the most popular items.")
+        terminal.note(f"The model does not know the user {user!r}, so these are the most popular items.")
     if len(rows) < n:
-        output.note(f"Only {len(rows)} of {n}: every other item is rated already, blocked or filtered out.")
+        terminal.note(f"Only {len(rows)} of {n}: every other item is rated already, blocked or filtered out.")
     if as_json:
-        output.print_json(rows)
+        terminal.print_json(rows)
         return
     shown = [{"rank": row["rank"], "id": str(row["item_id"]), "title": display_title(row)} for row in rows]
-    output.print_table(
+    terminal.print_table(
         f"For {'you' if user is None else f'user {user}'}, by {algorithm or model.personal.algorithms[0]}",
         (
             cells | {"score": row["score"], "reason": row["reason"]}
@@ -81,8 +82,8 @@ def _exported(model: Model, path: Path) -> list[tuple[Id, float | None]]:
     with path.open("rb") as file:
         ratings, unmatched = match_export(model, file.read(LARGEST_EXPORT + 1))
     if unmatched:
-        output.note("\n  ".join(["Not matched:", *map(output.printable, unmatched)]))
+        terminal.note("\n  ".join(["Not matched:", *map(terminal.printable, unmatched)]))
     if not ratings:
         raise DataError(f"{path} has no rating of a title that is in the model.")
-    output.note(f"Matched {len(ratings):,} of {len(ratings) + len(unmatched):,} titles.")
+    terminal.note(f"Matched {len(ratings):,} of {len(ratings) + len(unmatched):,} titles.")
     return list(ratings)

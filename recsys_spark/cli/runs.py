@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from recsys_spark.cli import output
+from recsys_spark import terminal
+from recsys_spark.cli import options
 from recsys_spark.store.prune import prune
 from recsys_spark.store.rollback import roll_back
 from recsys_spark.store.runs import StoredRun, published_runs, required_run
@@ -13,8 +14,8 @@ from recsys_spark.store.runs import StoredRun, published_runs, required_run
 
 @click.command()
 @click.option("--prune", "pruning", is_flag=True, help="First delete what the last job could not.")
-@output.model_option
-@output.json_option
+@options.model_option
+@options.json_option
 def runs(pruning: bool, model_uri: str, as_json: bool) -> None:
     """List the published runs, newest first, and the current path of each table."""
     current = required_run(model_uri)
@@ -22,9 +23,9 @@ def runs(pruning: bool, model_uri: str, as_json: bool) -> None:
         prune(current.folder, current.manifest.settings["keep_runs"])
     published = list(published_runs(current.folder))
     if as_json:
-        output.print_json([_summary(run, current=run is published[0]) for run in published])
+        terminal.print_json([_summary(run, current=run is published[0]) for run in published])
         return
-    output.print_table("Runs, the current one first", map(_line, published))
+    terminal.print_table("Runs, the current one first", map(_line, published))
     click.echo()
     _print_tables(published[0])
 
@@ -32,8 +33,8 @@ def runs(pruning: bool, model_uri: str, as_json: bool) -> None:
 @click.command()
 @click.option("--to", "number", type=int, help="The run to go to. [default: the one before]")
 @click.option("--repoint-tables", is_flag=True, help="Also repoint the views of --table-prefix. Uses Spark.")
-@output.model_option
-@output.json_option
+@options.model_option
+@options.json_option
 def rollback(number: int | None, repoint_tables: bool, model_uri: str, as_json: bool) -> None:
     """Make the run before the current one current again."""
     if repoint_tables:
@@ -44,14 +45,14 @@ def rollback(number: int | None, repoint_tables: bool, model_uri: str, as_json: 
     else:
         restored = roll_back(required_run(model_uri), number)
     manifest = restored.manifest
-    output.note(f"Rolled back to run {manifest.restores}, now published as run {manifest.number}.")
+    terminal.note(f"Rolled back to run {manifest.restores}, now published as run {manifest.number}.")
     if manifest.table_prefix and not repoint_tables:
-        output.note(
+        terminal.note(
             f"The views {manifest.table_prefix}_* have not moved. Where Spark sees that catalog, run\n"
             f"  recsys-spark rollback --model {model_uri} --to {manifest.number} --repoint-tables"
         )
     if as_json:
-        output.print_json(_summary(restored, current=True))
+        terminal.print_json(_summary(restored, current=True))
     else:
         _print_tables(restored)
 
@@ -79,4 +80,4 @@ def _line(run: StoredRun) -> dict[str, Any]:
 def _print_tables(run: StoredRun) -> None:
     tables = run.manifest.tables.items()
     rows = ({"table": name, "rows": table.rows, "path": run.path(name)} for name, table in tables)
-    output.print_table(f"Tables of run {run.manifest.number}", rows)
+    terminal.print_table(f"Tables of run {run.manifest.number}", rows)

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import click
 
-from recsys_spark.cli.output import model_option
+from recsys_spark.cli.options import model_option
 
 
 @click.command()

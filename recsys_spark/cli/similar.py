@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from recsys_spark.cli import output
+from recsys_spark import terminal
+from recsys_spark.cli import options
 from recsys_spark.errors import NotFoundError, SettingsError
 from recsys_spark.model.items import NO_FILTERS, Filters, Id, Row, display_title
 from recsys_spark.model.model import Model
@@ -23,10 +24,10 @@ if TYPE_CHECKING:
 @click.option(
     "--by", type=click.Choice(sorted(TABLE_BY)), help="Which table to use. [default: the last built]"
 )
-@output.filter_options
-@output.count_option
-@output.model_option
-@output.json_option
+@options.filter_options
+@options.count_option
+@options.model_option
+@options.json_option
 def similar(
     title: tuple[str, ...],
     item_id: str | None,
@@ -42,7 +43,7 @@ def similar(
     model, filters = Model.open(model_uri), Filters(**narrow)
     model.neighbor_table(by)  # a missing table is worth knowing before the prompt
     if model.simulated:
-        output.note(output.SIMULATED)
+        terminal.note(terminal.SIMULATED)
     if title or item_id is not None:
         item = choose(model, " ".join(title)) if item_id is None else model.item(item_id)
         show_similar(model, item["item_id"], n, by, filters, as_json)
@@ -51,7 +52,7 @@ def similar(
         try:
             show_similar(model, choose(model, typed)["item_id"], n, by, filters, as_json)
         except NotFoundError as error:
-            output.note(str(error))
+            terminal.note(str(error))
 
 
 def choose(model: Model, typed: str) -> Row:
@@ -60,11 +61,11 @@ def choose(model: Model, typed: str) -> Row:
         return model.item(typed[3:].strip())
     item, exact, others = model.resolve(typed)
     if others or not exact:
-        output.note(f"Taking {typed!r} to mean {_named(item)}.")
+        terminal.note(f"Taking {typed!r} to mean {_named(item)}.")
     if others:
-        output.note("It could also be:")
+        terminal.note("It could also be:")
         for other in others:
-            output.note(f"  {_named(other)}, {other['rating_count'] or 0:,} ratings")
+            terminal.note(f"  {_named(other)}, {other['rating_count'] or 0:,} ratings")
     return item
 
 
@@ -81,13 +82,13 @@ def show_similar(
     source = [table.name, table.measure, "simulated ratings" if model.simulated else None]
     heading = f"Like {_named(item)}, from {', '.join(filter(None, source))}"
     if as_json:
-        output.note(heading)
-        output.print_json(rows)
+        terminal.note(heading)
+        terminal.print_json(rows)
     elif rows:
-        output.print_table(heading, map(_shown, rows))
+        terminal.print_table(heading, map(_shown, rows))
     if len(rows) < n and (why := _why_short(model, item, by, len(rows))):
         # With no rows, the reason is the whole answer.
-        output.note(why) if rows or as_json else click.echo(output.printable(why))
+        terminal.note(why) if rows or as_json else click.echo(terminal.printable(why))
 
 
 def _why_short(model: Model, item: Row, by: str | None, shown: int) -> str | None:
@@ -128,9 +129,9 @@ def _prompt() -> Iterator[str]:
     if not sys.stdin.isatty():
         yield from filter(None, map(str.strip, sys.stdin))
         return
-    output.note("Type a title, or id:1. An empty line ends.")
+    terminal.note("Type a title, or id:1. An empty line ends.")
     try:
         while typed := click.prompt("\nTitle", default="", show_default=False, err=True).strip():
             yield typed
     except click.Abort:
-        output.note("")
+        terminal.note("")

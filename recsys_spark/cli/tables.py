@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from recsys_spark.cli import output
+from recsys_spark import terminal
+from recsys_spark.cli import options
 from recsys_spark.model.charts import least_ratings
 from recsys_spark.model.items import Filters, Row, display_title
 from recsys_spark.model.model import Model
@@ -16,29 +17,29 @@ BAR_WIDTH = 20
 
 
 @click.command()
-@output.filter_options
-@output.count_option
-@output.model_option
-@output.json_option
+@options.filter_options
+@options.count_option
+@options.model_option
+@options.json_option
 def top(n: int, model_uri: str, as_json: bool, **narrow: Any) -> None:
     """Chart the most rated and the best rated items."""
     model, filters = Model.open(model_uri), Filters(**narrow)
     most, best = model.top_rows("most-rated", n, filters), model.top_rows("best-rated", n, filters)
     if model.simulated:
-        output.note(output.SIMULATED)
+        terminal.note(terminal.SIMULATED)
     if not most:
-        output.note("No rated item passes the filters." if filters else "The model holds no ratings.")
+        terminal.note("No rated item passes the filters." if filters else "The model holds no ratings.")
     if as_json:
         charts = {"most-rated": most, "best-rated": best}
-        output.print_json([{**row, "chart": chart} for chart, rows in charts.items() for row in rows])
+        terminal.print_json([{**row, "chart": chart} for chart, rows in charts.items() for row in rows])
         return
     label = " (simulated ratings)" if model.simulated else ""
     if most:
-        output.print_table(f"Most rated{label}", _with_bars(most))
+        terminal.print_table(f"Most rated{label}", _with_bars(most))
     if best:
         least = least_ratings(model.index, filters)
         click.echo()
-        output.print_table(f"Best rated, of those with at least {least:,} ratings{label}", _with_bars(best))
+        terminal.print_table(f"Best rated, of those with at least {least:,} ratings{label}", _with_bars(best))
 
 
 def _with_bars(rows: list[Row]) -> list[Row]:
@@ -64,11 +65,11 @@ def _with_bars(rows: list[Row]) -> list[Row]:
     type=click.Path(dir_okay=False, path_type=Path),
     help="The file to write: .parquet, .csv or .jsonl.",
 )
-@output.model_option
+@options.model_option
 def export(table: str, target: Path, model_uri: str) -> None:
     """Write one TABLE of the model, such as neighbors, to a single file."""
     run = required_run(model_uri)
     n_rows = export_table(run, table, target.expanduser())
     if run.manifest.simulated:
-        output.note(output.SIMULATED)
-    output.note(f"Wrote {n_rows:,} rows of {table} to {target}.")
+        terminal.note(terminal.SIMULATED)
+    terminal.note(f"Wrote {n_rows:,} rows of {table} to {target}.")

@@ -4,10 +4,10 @@ import shlex
 
 import click
 
-from recsys_spark.cli.output import printable
 from recsys_spark.cli.similar import show_similar
 from recsys_spark.model import Model
 from recsys_spark.store.runs import StoredRun
+from recsys_spark.terminal import printable
 
 
 def show_a_first_result(run: StoredRun, program: str, out: str | None) -> None:

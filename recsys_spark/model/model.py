@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -58,11 +59,13 @@ class Model:
 
     def warm(self) -> Model:
         """Prepare for many questions. From here on, no answer needs the model folder."""
-        for table in self.neighbor_tables.values():
-            table.arrays()
-        self._titles.warm()
-        _ = self.index.positions, self.index.genres
-        self.personal.warm()
+        with ThreadPoolExecutor(1) as background:  # decoding Parquet leaves the interpreter free
+            decoding = [background.submit(table.arrays) for table in self.neighbor_tables.values()]
+            self._titles.warm()
+            _ = self.index.positions, self.index.genres
+            self.personal.warm()
+        for table in decoding:
+            table.result()
         return self
 
     def similar(

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, get_args
 import numpy as np
 import pyarrow as pa
 
-from recsys_spark.cli.output import print_table
 from recsys_spark.evaluation import prediction, scoring
 from recsys_spark.evaluation.metrics import with_interval
 from recsys_spark.evaluation.tables import NeighborTables, as_links
@@ -23,6 +22,7 @@ from recsys_spark.settings.recommend import Algorithm
 from recsys_spark.similarity.hybrid import blend
 from recsys_spark.similarity.lists import NeighborLists
 from recsys_spark.store.publish import new_run
+from recsys_spark.terminal import print_table
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession

@@ -1,38 +1,18 @@
-"""What the commands that need no Spark share: their options, and printing to a terminal."""
+"""Printing results and remarks. Users' text cannot move the cursor or forge a line."""
 
 import json
 import re
 import shutil
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import click
-
-model_option = click.option(
-    "--model", "model_uri", default="model", show_default=True, metavar="DIR",
-    help="The model folder: a local, Volumes or S3 path.",
-)  # fmt: skip
-count_option = click.option(
-    "-n", type=click.IntRange(min=1), default=10, show_default=True, help="How many rows to list."
-)
-json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
 
 SIMULATED = "The ratings behind this model are simulated: it was built from the built-in sample."
 
 # Controls, line breaks and the marks that reorder text: a title could use them to forge or hide output.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
-
-
-def filter_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Adds `min_ratings`, `min_mean` and `genre`, the fields of `Filters` with the same names."""
-    for option in (
-        click.option("--genre", help="Only items of this genre."),
-        click.option("--min-mean", type=float, help="Only items with at least this mean rating."),
-        click.option("--min-ratings", type=click.IntRange(min=0), help="Only items with at least N ratings."),
-    ):
-        command = option(command)
-    return command
 
 
 def printable(text: object) -> str:
