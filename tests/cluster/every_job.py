@@ -44,11 +44,13 @@ def forbid_what_serverless_forbids(spark):
     for method in ("persist", "cache", "unpersist", "checkpoint", "localCheckpoint"):
         setattr(type(spark.range(1)), method, refuse)
     type(spark.conf).set = type(spark).stop = refuse
-    # PySpark's own client reads some keys, so only those that it has no use for can be forbidden.
     read = type(spark.conf).get
-    type(spark.conf).get = lambda conf, key, *rest: (read if key.startswith("spark.sql.") else refuse)(
-        conf, key, *rest
-    )
+
+    def read_for_pyspark_only(*arguments, **options):
+        caller = sys._getframe(1).f_globals["__name__"]
+        return (read if caller.startswith("pyspark") else refuse)(*arguments, **options)
+
+    type(spark.conf).get = read_for_pyspark_only
 
 
 def main(data, out, results, *properties):

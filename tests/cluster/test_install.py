@@ -1,6 +1,7 @@
 """Each way to install, with the real pip."""
 
 import json
+import shutil
 import signal
 import subprocess
 import sys
@@ -28,6 +29,7 @@ def assert_builds_and_answers(program, cwd):
 
 
 def test_submit_sets_itself_up_after_an_interrupted_install(checkout, tmp_path):
+    shutil.rmtree(checkout / ".venv", ignore_errors=True)
     command = [checkout / "submit.sh", "build"]
     first = psutil.Popen(command, cwd=tmp_path, env=clean_variables(), stderr=subprocess.DEVNULL)
     wait_until(
