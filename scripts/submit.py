@@ -71,7 +71,7 @@ def make_plan(arguments: list[str]) -> Plan:
     else:
         added, archives = _code_options(options)
         added += _memory_options(options, settings.task_memory)
-        added += [] if settings.verbose else _confs(options.properties, {"spark.log.level": "WARN"})
+    added += [] if settings.verbose else _confs(options.properties, {"spark.log.level": "WARN"})
     if options.is_cluster_mode:
         files, job = _with_files_shipped(job, {"--exclude": getattr(settings, "exclude", None)})
         added += options.extended("--files", files)
