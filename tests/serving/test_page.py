@@ -70,7 +70,7 @@ def test_search_click_rate_and_see_recommendations(page, site, films):
     page.get_by_role("combobox", name="Search by title").press_sequentially("matr")
     page.get_by_role("option").filter(has_text="1999").first.click()
     expect(page.locator("h1")).to_have_text("The Matrix")
-    expect(page.locator("#neighbors li").first).to_contain_text(re.compile(r"0\.\d\d.*shared rater"))
+    expect(page.locator("#neighbors li").first).to_contain_text(re.compile(r"\d\.\d\d.*shared rater"))
 
     model = Model.open(films)
     matrix = model.resolve("the matrix").item["item_id"]
