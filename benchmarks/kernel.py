@@ -15,7 +15,7 @@ from recsys_spark.similarity.tile import Tile
 def top_k(half_stars: csr_matrix, measure_name: str, k: int, cores: int) -> Lists:
     """Ranked lists, with support. The matrix is items by users, with the most rated item first."""
     measure, (n_items, n_users) = MEASURES[measure_name], half_stars.shape
-    values = (2 * half_stars.data).astype(np.uint8)
+    values = np.multiply(half_stars.data, 2, out=np.empty(half_stars.nnz, np.uint8), casting="unsafe")
     block = Sparse(half_stars.indptr.astype(np.int64), half_stars.indices.view(np.uint32), values)
     totals = measure.total(np.diff(block.indptr).astype(float), block.row_squares())
     items = Items(np.arange(n_items), totals, np.ones(n_items))

@@ -27,7 +27,7 @@ from recsys_spark.similarity.sparse import Sparse
 PANEL_BYTES = 48 * 2**20
 WAITING_BYTES = 64 * 2**20
 CACHE_LINE = 64
-ROWS_AHEAD = 12
+ROWS_AHEAD = 24
 
 
 def panel_width(dtype: np.dtype) -> int:

@@ -85,7 +85,8 @@ def _append(part: Sparse, whole: Sparse, cursor: np.ndarray) -> None:
 @kernel_in_place
 def _add_squares(matrix: Sparse, squares: np.ndarray) -> None:
     for row in range(len(squares)):
-        total = 0.0
-        for value in matrix.values[matrix.indptr[row] : matrix.indptr[row + 1]]:
-            total += np.float64(value) ** 2
+        values = matrix.values[matrix.indptr[row] : matrix.indptr[row + 1]]
+        total = 0 * values.dtype.type(0)  # integers stay integers, whose sum vectorizes
+        for entry in range(len(values)):
+            total += 1 * values[entry] * values[entry]
         squares[row] = total

@@ -23,7 +23,7 @@ from recsys_spark.similarity.sparse import Sparse
 # Nanoseconds on one core. Only their ratios matter, and only for speed.
 PER_PANEL_BYTE = 0.08
 PER_SCORED_PAIR = 1.2
-PER_SCATTER_STEP = 1.6
+PER_SCATTER_STEP = 2.0
 SCATTER_ROUNDS = 8
 RUN = 16
 
