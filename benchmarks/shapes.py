@@ -37,7 +37,7 @@ def movielens_folder(user_share: float = 1.0) -> Path:
         random = np.random.default_rng(25)
         film_ids = random.permutation(LARGEST_ID)[:N_FILMS] + 1
         _write(_movielens_ratings(random, film_ids, user_share), folder, with_csv=user_share <= 1)
-        csv.write_csv(_films(random, film_ids), folder / "movies.csv")
+        csv.write_csv(_films(film_ids), folder / "movies.csv")
     return folder
 
 
@@ -106,15 +106,19 @@ def _pick_items(counts: np.ndarray, cumulative: np.ndarray, ids: np.ndarray, see
     return items
 
 
-def _films(random: np.random.Generator, ids: np.ndarray) -> pa.Table:
-    words = _draw(random, 1 / np.arange(1, 40_001), 4 * len(ids)).reshape(-1, 4)
+def _films(ids: np.ndarray) -> pa.Table:
+    """Titles of one to four made-up words, drawn as unevenly as real ones."""
+    random = np.random.default_rng(62)
+    syllables = [
+        first + vowel + last for first in "bcdfghklmnprstvw" for vowel in "aeiou" for last in ("", *"nrst")
+    ]
+    vocabulary = np.array(
+        ["".join(random.choice(syllables, random.integers(1, 4))).title() for _ in range(40_000)]
+    )
+    words = vocabulary[_draw(random, 1 / np.arange(1, 40_001), 4 * len(ids))].reshape(-1, 4)
     names = GENRES.split()
     genres = _draw(random, 1 / np.arange(1, len(names) + 1), 3 * len(ids)).reshape(-1, 3)
-    titles = [
-        "".join(f"Word{word} " for word in title[: random.integers(1, 5)])
-        + f"({random.integers(1930, 2020)})"
-        for title in words
-    ]
+    titles = [f"{' '.join(row[: random.integers(1, 5)])} ({random.integers(1930, 2020)})" for row in words]
     joined = ["|".join(sorted({names[genre] for genre in row[: random.integers(1, 4)]})) for row in genres]
     return pa.table({"movieId": ids, "title": titles, "genres": joined}).sort_by("movieId")
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -59,14 +58,19 @@ class Model:
 
     def warm(self) -> Model:
         """Prepare for many questions. From here on, no answer needs the model folder."""
-        with ThreadPoolExecutor(1) as background:  # decoding Parquet leaves the interpreter free
-            decoding = [background.submit(table.arrays) for table in self.neighbor_tables.values()]
-            self._titles.warm()
-            _ = self.index.positions, self.index.genres
-            self.personal.warm()
-        for table in decoding:
-            table.result()
+        self.map_tables()
+        return self.warm_indexes()
+
+    def warm_indexes(self) -> Model:
+        """The quick half of `warm`. Until `map_tables` has run, a list is read from its Parquet file."""
+        self._titles.warm()
+        _ = self.index.positions, self.index.genres
+        self.personal.warm()
         return self
+
+    def map_tables(self) -> None:
+        for table in self.neighbor_tables.values():
+            table.arrays()
 
     def similar(
         self,

@@ -13,8 +13,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recsys_spark.errors import DataError
-from recsys_spark.packing.kernels import group_rows, hash_texts, keep_latest, spread
+from recsys_spark.packing.kernels import group_rows, keep_latest
 from recsys_spark.packing.packed import PackedRatings, rank_items, shelve, sum_totals
+from recsys_spark.packing.pieces import Piece, cut_by_user, join_pieces
 from recsys_spark.packing.slices import UserSlice
 from recsys_spark.runtime.workspace import Shelf, Workspace, Yielded
 
@@ -66,21 +67,12 @@ def count_slices(work: Workspace, n_rows: int) -> int:
     return max(1, to_fit, min(in_rounds, n_rows // FEWEST_ROWS_WORTH_A_TASK))
 
 
-def cut_by_user(rows: pa.Table, n_slices: int) -> Yielded:
-    if not rows.num_rows:
-        return
-    (batch,) = rows.combine_chunks().to_batches()
-    bounds, order = group_rows(spread(_as_integers(batch["user_id"]), n_slices), n_slices)
-    for index in np.flatnonzero(np.diff(bounds)):
-        yield int(index), batch.take(order[bounds[index] : bounds[index + 1]])
-
-
 def pack_pieces(work: Workspace, pieces: Shelf, n_slices: int, *, times: bool = False) -> PackedRatings:
     """From what `cut_by_user` yielded, which is released."""
 
-    def task(index: int, batches: Iterator[pa.RecordBatch]) -> Yielded:
-        rows = pa.Table.from_batches(list(batches))
-        yield N_READ, rows.num_rows
+    def task(index: int, of_slice: Iterator[Piece]) -> Yielded:
+        rows = join_pieces(of_slice)
+        yield N_READ, len(rows["user_id"])
         yield from shelve(index, _slice(rows, times))
 
     shelf = work.run_on_shelf("Packing ratings", pieces, task, [[index] for index in range(n_slices)])
@@ -91,13 +83,13 @@ def pack_pieces(work: Workspace, pieces: Shelf, n_slices: int, *, times: bool = 
     return replace(packed, dropped={DUPLICATES: n_duplicates} if n_duplicates else {})
 
 
-def _slice(rows: pa.Table, keep_times: bool) -> UserSlice:
+def _slice(rows: Piece, keep_times: bool) -> UserSlice:
     user_ids, user_idx = _number(rows["user_id"])
     by_id = pc.sort_indices(user_ids).to_numpy()
     user_ids, user_idx = user_ids.take(by_id), np.argsort(by_id).astype(np.int32).take(user_idx)
     item_ids, item_idx = _number(rows["item_id"])
-    rating = _numbers(rows, "rating", np.ones(rows.num_rows))
-    time = _numbers(rows, "timestamp", np.empty(0, np.int64))
+    rating = rows["rating"] if "rating" in rows else np.ones(len(item_idx))
+    time = rows.get("timestamp", np.empty(0, np.int64))
 
     indptr, order = group_rows(user_idx, len(user_ids))
     kept = order[: keep_latest(indptr, order, item_idx, rating, time, len(item_ids))]
@@ -105,19 +97,7 @@ def _slice(rows: pa.Table, keep_times: bool) -> UserSlice:
     return UserSlice(user_ids, item_ids, indptr, item_idx.take(kept), rating.take(kept), times)
 
 
-def _number(ids: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
+def _number(ids: np.ndarray | pa.Array) -> tuple[pa.Array, np.ndarray]:
     """The distinct ids, and each row's position among them."""
-    encoded = ids.dictionary_encode()
-    return encoded.chunks[-1].dictionary, np.concatenate([chunk.indices for chunk in encoded.chunks])
-
-
-def _numbers(rows: pa.Table, name: str, default: np.ndarray) -> np.ndarray:
-    return np.concatenate(rows[name].chunks) if name in rows.column_names else default
-
-
-def _as_integers(ids: pa.Array) -> np.ndarray:
-    if pa.types.is_integer(ids.type):
-        return ids.to_numpy()
-    _, offsets, data = ids.buffers()
-    starts = np.frombuffer(offsets, np.int32)[ids.offset : ids.offset + len(ids) + 1]
-    return hash_texts(starts, np.frombuffer(data or b"", np.uint8))
+    encoded = pc.dictionary_encode(ids)
+    return encoded.dictionary, encoded.indices.to_numpy()

@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from recsys_spark.errors import DataError
+from recsys_spark.packing.pieces import narrowed
 from recsys_spark.packing.slices import Totals, UserSlice
 from recsys_spark.runtime.rows import Rows
 from recsys_spark.runtime.workspace import TO_DRIVER, Keys, Shelf, Workspace, Yielded
@@ -114,7 +115,7 @@ class PackedRatings:
 
 def shelve(index: int, users: UserSlice) -> Yielded:
     if len(users.rating):
-        yield index, users
+        yield index, replace(users, rating=narrowed(users.rating))
         yield TO_DRIVER, Totals.of(index, users)
 
 

@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from recsys_spark.errors import RecsysError
 from recsys_spark.model.model import Model
@@ -24,7 +24,9 @@ class LiveModel:
 
     def __init__(self, uri: Location) -> None:
         self._uri = uri
-        self.current = Model.open(uri).warm()
+        self.current = Model.open(
+            uri
+        ).warm_indexes()  # `following` does the rest, while requests are answered
         self.stale = False  # True while the newest run cannot be served
         self._tried: list[tuple[int, str]] = []
         self._retry_at = 0.0
@@ -60,6 +62,8 @@ class LiveModel:
         done = threading.Event()
 
         def follow() -> None:
+            with suppress(RecsysError):  # a request for that table reports it
+                self.current.map_tables()
             while not done.wait(POLL_SECONDS):
                 self.refresh()
 

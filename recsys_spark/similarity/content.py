@@ -11,8 +11,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from recsys_spark.packing.pack import count_slices, cut_by_user, pack_pieces
+from recsys_spark.packing.pack import count_slices, pack_pieces
 from recsys_spark.packing.packed import PackedRatings
+from recsys_spark.packing.pieces import cut_by_user
 from recsys_spark.runtime.rows import Rows
 from recsys_spark.runtime.workspace import Batches, Workspace, Yielded
 from recsys_spark.settings.similarity import ContentSettings, NeighborSettings

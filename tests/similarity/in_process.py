@@ -4,7 +4,8 @@ from collections import defaultdict
 
 import pyarrow as pa
 
-from recsys_spark.packing.pack import cut_by_user, pack_pieces
+from recsys_spark.packing.pack import pack_pieces
+from recsys_spark.packing.pieces import cut_by_user
 
 
 class MemoryShelf:

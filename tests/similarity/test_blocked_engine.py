@@ -166,3 +166,10 @@ def test_the_gram_matrix_is_the_plain_product():
     rated[tuple(np.array(rows)[:, :2].T)] = 1
     head = rated[:, packed.item_ids.to_numpy()[:25]]
     np.testing.assert_array_equal(gram_matrix(packed, 25), head.T @ head)
+
+
+def test_narrow_and_wide_pieces_keep_every_value():
+    rows = [(1, 1, 0.5, 2_000), (1, 2, 4.0, 1_000), (2**40, 1, 3.3, 1_001), (1, 1, 0.25, 1_999)]
+    (users,) = packed_rows(rows).collect("", lambda users: users)
+    found = zip(*users.to_table().select([0, 1, 2]).to_pydict().values(), users.timestamp, strict=True)
+    assert sorted(found) == sorted(rows[:3])
