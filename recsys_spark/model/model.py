@@ -63,6 +63,8 @@ class Model:
 
     def warm_indexes(self) -> Model:
         """The quick half of `warm`. Until `map_tables` has run, a list is read from its Parquet file."""
+        for table in self.neighbor_tables.values():
+            table.of(0)  # opens its files, which then outlive a pruning of the run
         self._titles.warm()
         _ = self.index.positions, self.index.genres
         self.personal.warm()
