@@ -23,6 +23,7 @@ from recsys_spark.similarity.sparse import Sparse
 # Nanoseconds on one core. Only their ratios matter, and only for speed.
 PER_PANEL_BYTE = 0.08
 PER_SCORED_PAIR = 1.2
+PER_PANEL_PAIR = 2.2  # there a pair's sums are also widened and cleared
 PER_SCATTER_STEP = 2.0
 SCATTER_ROUNDS = 8
 RUN = 16
@@ -83,7 +84,7 @@ class Tile:
         after = np.arange(1, left.n_rows + 1) if within else np.zeros(left.n_rows, np.int64)
         n_pairs, n_ratings = right.n_rows - after, right.indptr[-1] - right.indptr[after]
 
-        by_panel = PER_PANEL_BYTE * left.values.itemsize * n_ratings + PER_SCORED_PAIR * n_pairs
+        by_panel = PER_PANEL_BYTE * left.values.itemsize * n_ratings + PER_PANEL_PAIR * n_pairs
         by_scatter = PER_SCATTER_STEP * steps + PER_SCORED_PAIR * np.minimum(n_pairs, steps / DENSE_SHARE)
         extra_cost = np.concatenate([[0], np.cumsum(by_panel - by_scatter)])
         choices = np.append(np.arange(0, left.n_rows, panel_width(left.values.dtype)), left.n_rows)

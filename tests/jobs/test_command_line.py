@@ -75,7 +75,7 @@ def test_no_shared_raters_is_said_plainly(spark, cli, tmp_path):
 
 
 def test_build_as_a_new_user_runs_it(tmp_path):
-    """In a process of its own: Spark starts quietly, and the README shows what is printed."""
+    """In a process of its own, where Spark has to be started."""
     environment = {key: value for key, value in os.environ.items() if key != "RECSYS_SPARK_COMMAND"}
     command = [sys.executable, "-c", "from recsys_spark.cli import main; main(['build'])"]
     done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=True)
