@@ -16,8 +16,8 @@ import pyarrow.parquet as pq
 from benchmarks import kernel, peers, shapes
 from benchmarks.timing import RECSYS_SPARK, compare, medians, peak_memory, peer, process, seconds
 from recsys_spark import item_neighbors, read_ratings
+from recsys_spark.engine.session import spark_session
 from recsys_spark.pipelines import neighbors
-from recsys_spark.runtime.session import spark_session
 from recsys_spark.settings.jobs import NeighborsJob
 from recsys_spark.similarity.best import score_of
 

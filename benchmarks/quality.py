@@ -12,7 +12,7 @@ import pandas as pd
 from surprise import Dataset, KNNBaseline, Reader
 
 from recsys_spark.cli import run
-from recsys_spark.runtime.session import spark_session
+from recsys_spark.engine.session import spark_session
 
 DATA_SETS = {
     "ml-latest-small-2018": [],

@@ -4,9 +4,7 @@ Both sides have their 100 cosine neighbors already, and list 10 unseen items for
 """
 
 import argparse
-import statistics
 import tempfile
-import time
 from collections.abc import Callable
 
 import numpy as np
@@ -15,21 +13,18 @@ from implicit.nearest_neighbours import CosineRecommender
 from scipy import sparse
 
 from benchmarks.shapes import movielens_folder
+from benchmarks.timing import medians
 from recsys_spark.cli import run
 from recsys_spark.cli.jobs import parse_job
+from recsys_spark.engine.session import spark_session
 from recsys_spark.model.recommenders import open_recommender
 from recsys_spark.pipelines.common import loaded
-from recsys_spark.pipelines.recommend_all import list_rows
-from recsys_spark.runtime.session import spark_session
+from recsys_spark.pipelines.recommend_all import list_table
+from recsys_spark.store.folders import open_folder
 
 
-def median_seconds(work: Callable[[], object], repeats: int) -> float:
-    def once() -> float:
-        started = time.perf_counter()
-        work()
-        return time.perf_counter() - started
-
-    return statistics.median(once() for _ in range(repeats))
+def median_seconds(action: Callable[[], object], repeats: int) -> float:
+    return medians(repeats, action=action)["action"]
 
 
 def time_ours(data: str, repeats: int) -> dict[str, float]:
@@ -40,8 +35,8 @@ def time_ours(data: str, repeats: int) -> dict[str, float]:
         whole_job = median_seconds(lambda: run(job), repeats)
         with loaded(spark, parse_job(job)) as inputs:
             assert inputs.model is not None
-            rows = list_rows(inputs, open_recommender(inputs.model, "item-knn"), n=10)
-            lists_alone = median_seconds(lambda: rows.write(tempfile.mkdtemp(dir=out)), repeats)
+            rows = list_table(inputs, open_recommender(inputs.model, "item-knn"), n=10)
+            lists_alone = median_seconds(lambda: rows.write(open_folder(out).destination("lists")), repeats)
     return {"the whole job, from Parquet to a published run": whole_job, "from packed ratings": lists_alone}
 
 

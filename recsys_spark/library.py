@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 from recsys_spark.data.catalog import frame_catalog, items_table, read_catalog
 from recsys_spark.data.ratings import frame_source, open_ratings
+from recsys_spark.engine.exchanges import new_exchange
+from recsys_spark.engine.tables import DriverTable
 from recsys_spark.errors import DataError
-from recsys_spark.packing.pack import pack
-from recsys_spark.packing.packed import PackedRatings
-from recsys_spark.runtime.rows import Rows
-from recsys_spark.runtime.workspace import new_workspace
+from recsys_spark.matrix.pack import pack
+from recsys_spark.matrix.packed import PackedRatings
 from recsys_spark.settings.input import InputSettings
 from recsys_spark.settings.similarity import ContentSettings, NeighborSettings
 from recsys_spark.similarity.content import find_content_neighbors
@@ -33,7 +33,7 @@ def read_ratings(spark: SparkSession, data: str | PathLike[str], **options: Any)
     `data` is what --data takes, and `options` are the other input options, such as `user_column`.
     """
     source = open_ratings(spark, InputSettings.parse({"data": str(data), **options}))
-    packed = pack(new_workspace(spark), source)
+    packed = pack(new_exchange(spark), source)
     frame = packed.to_frame()
     setattr(frame, PACKED, packed)
     return frame
@@ -44,7 +44,7 @@ def read_items(spark: SparkSession, items: str | PathLike[str], **options: Any) 
     catalog = read_catalog(spark, InputSettings.parse({"items": str(items), **options}))
     if catalog is None:
         raise DataError(f"{items} holds no catalog.")
-    return Rows.of(new_workspace(spark), catalog.table).to_frame()
+    return DriverTable(new_exchange(spark), catalog.table).to_frame()
 
 
 def item_neighbors(
@@ -56,15 +56,15 @@ def item_neighbors(
     """
     settings = NeighborSettings.parse(options)
     with _packed(ratings) as packed:
-        lists = find_neighbors(packed, settings, listable_items(packed.items, exclude, min_mean))
-    return lists.rows().to_frame()
+        lists = find_neighbors(packed, settings, listable_items(packed.items, exclude, min_mean)).compute()
+    return lists.table().to_frame()
 
 
 def user_neighbors(ratings: DataFrame, **options: Any) -> DataFrame:
     """user_id, neighbor_id, rank, score, support."""
     settings = NeighborSettings.parse(options)
     with _packed(ratings) as packed:
-        return find_user_neighbors(packed, settings).rows().to_frame()
+        return find_user_neighbors(packed, settings).table().to_frame()
 
 
 def content_neighbors(items: DataFrame, *, exclude: Collection[object] = (), **options: Any) -> DataFrame:
@@ -75,10 +75,10 @@ def content_neighbors(items: DataFrame, *, exclude: Collection[object] = (), **o
     settings, catalog = ContentSettings.parse(options), frame_catalog(items)
     table = items_table(catalog, None, None)
     listable = listable_items(table, exclude, None)
-    lists = find_content_neighbors(new_workspace(items.sparkSession), catalog, table, settings, listable)
+    lists = find_content_neighbors(new_exchange(items.sparkSession), catalog, table, settings, listable)
     if lists is None:
         raise DataError(f"The items have no text to compare. Choose `fields` from {catalog.field_names}.")
-    return lists.rows().to_frame()
+    return lists.table().to_frame()
 
 
 @contextmanager
@@ -86,8 +86,8 @@ def _packed(ratings: DataFrame) -> Iterator[PackedRatings]:
     if PACKED in vars(ratings):
         yield vars(ratings)[PACKED]
         return
-    packed = pack(new_workspace(ratings.sparkSession), frame_source(ratings), times=False)
+    packed = pack(new_exchange(ratings.sparkSession), frame_source(ratings), times=False)
     try:
         yield packed
     finally:
-        packed.shelf.release()
+        packed.slices.release()

@@ -13,9 +13,9 @@ import findspark
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 from recsys_spark.cli.jobs import parse_job
+from recsys_spark.engine.java import require_java
+from recsys_spark.engine.local import local_options
 from recsys_spark.errors import RecsysError, SettingsError
-from recsys_spark.runtime.java import require_java
-from recsys_spark.runtime.local import local_options
 from recsys_spark.settings.jobs import JOBS
 from recsys_spark.settings.runtime import RuntimeSettings
 from scripts.checkout import ROOT

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import settings
 
 from recsys_spark.cli import run
-from recsys_spark.runtime.session import spark_session
+from recsys_spark.engine import exchanges
+from recsys_spark.engine.session import spark_session
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -15,6 +16,18 @@ settings.load_profile("quick")
 def spark():
     with spark_session() as session:
         yield session
+
+
+@pytest.fixture(params=["local", "shuffle"])
+def each_exchange(request, spark, monkeypatch):
+    """Runs a test twice: jobs use local mode's exchange, and then the one for clusters."""
+    monkeypatch.setattr(exchanges, "is_local", lambda _: request.param == "local")
+
+
+@pytest.fixture
+def exchange(spark, each_exchange):
+    with exchanges.open_exchange(spark) as opened:
+        yield opened
 
 
 @pytest.fixture(scope="session")

@@ -55,7 +55,7 @@ def run(arguments: Sequence[str]) -> None:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """The entry point. It never exits on success, which would fail a Databricks task."""
-    from recsys_spark.runtime.platform import on_databricks
+    from recsys_spark.engine.platform import on_databricks
 
     try:
         run(sys.argv[1:] if arguments is None else arguments)

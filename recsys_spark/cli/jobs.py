@@ -11,8 +11,8 @@ import click
 from pydantic.fields import FieldInfo
 
 from recsys_spark.cli import program_name
+from recsys_spark.engine.session import spark_session
 from recsys_spark.errors import SettingsError
-from recsys_spark.runtime.session import spark_session
 from recsys_spark.settings.base import flag
 from recsys_spark.settings.jobs import JOBS, Job
 

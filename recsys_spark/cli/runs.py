@@ -38,7 +38,7 @@ def runs(pruning: bool, model_uri: str, as_json: bool) -> None:
 def rollback(number: int | None, repoint_tables: bool, model_uri: str, as_json: bool) -> None:
     """Make the run before the current one current again."""
     if repoint_tables:
-        from recsys_spark.runtime.session import spark_session
+        from recsys_spark.engine.session import spark_session
 
         with spark_session() as spark:
             restored = roll_back(required_run(model_uri, spark), number, spark)

@@ -13,8 +13,8 @@ from recsys_spark.data import companions, locate
 from recsys_spark.data.catalog_columns import Described, describe_items
 from recsys_spark.data.columns import find_column
 from recsys_spark.data.items import items_table, read_ids
-from recsys_spark.data.spark_files import open_table
-from recsys_spark.data.whole_tables import collect_table, read_catalog_files
+from recsys_spark.data.spark_files import explained, open_table
+from recsys_spark.data.whole_tables import collect_table, read_catalog_files, table_checksum
 from recsys_spark.errors import DataError
 from recsys_spark.settings.input import NONE, InputSettings
 
@@ -55,8 +55,9 @@ def read_catalog(spark: SparkSession, settings: InputSettings) -> Catalog | None
     if given is None or settings.items == NONE or (given.startswith(locate.TABLE) and not settings.items):
         return None
     if given.startswith(locate.TABLE):
-        frame, state = open_table(spark, given)
-        return _from_frame(frame, settings, locate.origin(given, options, state))
+        with explained(f"Spark cannot read {given}"):
+            table = collect_table(open_table(spark, given), given)
+        return _from_table(table, settings, locate.origin(given, options, table_checksum(table)))
 
     located = locate.locate(spark, given, "--items" if settings.items else "--data")
     nearby = locate.beside(spark, located)
@@ -77,12 +78,12 @@ def read_catalog(spark: SparkSession, settings: InputSettings) -> Catalog | None
 
 def frame_catalog(frame: DataFrame) -> Catalog:
     """A caller's own frame. Its ids keep their type."""
-    return _from_frame(frame, InputSettings.parse({}), locate.origin("the DataFrame", {}, None))
+    origin = locate.origin("the DataFrame", {}, None)
+    return _from_table(collect_table(frame, origin["data"]), InputSettings.parse({}), origin)
 
 
-def _from_frame(frame: DataFrame, settings: InputSettings, origin: dict[str, Any]) -> Catalog:
-    name = origin["data"]
-    return _catalog(describe_items(collect_table(frame, name), name, settings, is_file=False), {}, origin)
+def _from_table(table: pa.Table, settings: InputSettings, origin: dict[str, Any]) -> Catalog:
+    return _catalog(describe_items(table, origin["data"], settings, is_file=False), {}, origin)
 
 
 def _catalog(items: Described, more: dict[str, Callable[[], pa.Array]], origin: dict[str, Any]) -> Catalog:

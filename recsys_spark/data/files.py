@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import glob
-import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
+from pyarrow import fs
 
+from recsys_spark.engine.storage import read_with_spark, s3_path
 from recsys_spark.errors import DataError
 
 if TYPE_CHECKING:
@@ -28,6 +30,22 @@ class File:
     size: int
     modified: int
     spark_key: int | None = None  # a hash of the path, for a file that only Spark can open
+    s3: fs.FileSystem | None = field(default=None, compare=False)  # for a file that Arrow opens on S3
+
+    def open(self) -> pa.NativeFile:
+        return self.s3.open_input_file(s3_path(self.path)) if self.s3 else pa.OSFile(self.path)
+
+    def current(self) -> File | None:
+        """The file as this machine sees it now, or None if it cannot."""
+        try:
+            if self.s3:
+                entry = self.s3.get_file_info(s3_path(self.path))
+                return _s3_file(self.path, entry, self.s3) if entry.is_file else None
+            with Path(self.path).open("rb") as file:
+                status = os.fstat(file.fileno())
+        except OSError:
+            return None
+        return File(self.path, status.st_size, status.st_mtime_ns)
 
     @property
     def name(self) -> str:
@@ -56,14 +74,6 @@ class File:
         return self.name.endswith(DATA_SUFFIXES) or (self.name.startswith("part-") and "." not in self.name)
 
 
-def has_scheme(location: str) -> bool:
-    return re.match(r"[A-Za-z][\w+.-]+:/", location) is not None and not location.startswith("file:")
-
-
-def local_path(location: str) -> Path:
-    return Path(re.sub(r"^file:(//)?", "", location)).expanduser().resolve()
-
-
 def local_files(path: Path, recursive: bool = True) -> list[File]:
     """The file at `path`, those in the folder there, or those that it matches as a pattern."""
     matches = [path] if path.exists() else map(Path, sorted(glob.glob(str(path))))  # noqa: PTH207
@@ -79,15 +89,39 @@ def _walk(path: Path, recursive: bool) -> Iterator[Path]:
         yield path
         return
     for child in sorted(path.iterdir()):
-        # As Spark does, pass over hidden files and markers such as _SUCCESS; also Excel's lock files.
-        if not child.name.startswith((".", "_", "~$")) and (recursive or not child.is_dir()):
+        if not _is_hidden(child.name) and (recursive or not child.is_dir()):
             yield from _walk(child, recursive)
 
 
-def read_chunks(source: str | pa.Buffer, file: File, encoding: str | None, size: int) -> Iterator[bytes]:
-    """The file's text, as UTF-8. `source` is its path or its content."""
+def _is_hidden(name: str) -> bool:
+    """As in Spark: hidden files and markers such as _SUCCESS. Also Excel's lock files."""
+    return name.startswith((".", "_", "~$"))
+
+
+def s3_files(uri: str, s3: fs.FileSystem, recursive: bool = True) -> list[File]:
+    """The object at `uri`, or those under it. Raises OSError if Arrow is refused."""
+    path = s3_path(uri) or ""
+    entries = [s3.get_file_info(path)]
+    if not entries[0].is_file:
+        entries = s3.get_file_info(fs.FileSelector(path, allow_not_found=True, recursive=recursive))
+    below = {entry.path.removeprefix(path): entry for entry in entries if entry.is_file}
+    return [
+        _s3_file(uri + rest, entry, s3)
+        for rest, entry in sorted(below.items())
+        if not any(map(_is_hidden, rest.split("/")))
+    ]
+
+
+def _s3_file(uri: str, entry: fs.FileInfo, s3: fs.FileSystem) -> File:
+    return File(uri, entry.size, entry.mtime_ns // 10**9 * 1000, s3=s3)  # whole seconds, as Spark lists it
+
+
+def read_chunks(
+    file: File, encoding: str | None, size: int, spark: SparkSession | None = None
+) -> Iterator[bytes]:
+    """The file's text, as UTF-8."""
     try:
-        raw = pa.input_stream(source, compression=file.compression)
+        raw = pa.input_stream(open_file(spark, file), compression=file.compression)
         with pa.transcoding_input_stream(raw, encoding or "utf-8", "utf-8") as stream:
             while chunk := stream.read(size):
                 yield chunk
@@ -103,21 +137,15 @@ def head_text(start: bytes) -> str:
     return start[: end or None].decode(errors="replace")
 
 
-def literal(paths: Iterable[str]) -> list[str]:
-    """Spark takes every path as a pattern, in which `data [2024]` would match nothing."""
-    return [re.sub(r"([\[\]{}*?\\])", r"\\\1", path) for path in paths]
-
-
-def source_of(spark: SparkSession | None, file: File) -> str | pa.Buffer:
-    """What Arrow can open: the path of a file on this machine, or else the content, which Spark fetches."""
+def open_file(spark: SparkSession | None, file: File) -> pa.NativeFile:
+    """A file that only Spark can open is fetched whole, to the driver."""
     if file.spark_key is None or spark is None:
-        return file.path
-    rows = spark.read.format("binaryFile").load(literal([file.path])).select("content").collect()
-    return pa.py_buffer(bytes(rows[0][0]))
+        return file.open()
+    return pa.BufferReader(read_with_spark(spark, file.path))
 
 
 def whole_text(spark: SparkSession | None, file: File, encoding: str | None = None) -> str:
     try:
-        return b"".join(read_chunks(source_of(spark, file), file, encoding, 2**24)).decode()
+        return b"".join(read_chunks(file, encoding, 2**24, spark)).decode()
     except UnicodeDecodeError:
         raise DataError(f"{file.path} is not UTF-8 text. Save it again as UTF-8.") from None

@@ -1,26 +1,28 @@
-"""What the driver makes of the tasks' tallies: another scan, an error, or the result."""
+"""What the driver makes of the tasks' report: another scan, an error, or the result."""
 
 import logging
-from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, replace
+from typing import Any
 
 import pyarrow as pa
 
 from recsys_spark.data.delimited import SHOWN_CHARACTERS, UnclosedQuoteError
 from recsys_spark.data.titles import most_frequent
-from recsys_spark.data.validate import Guesses, Tally
+from recsys_spark.data.validate import Guesses, ScanReport
+from recsys_spark.engine.exchange import StageOutput
 from recsys_spark.errors import DataError
-from recsys_spark.runtime.workspace import Shelf
 
 log = logging.getLogger(__name__)
 
+REPORT = -2  # the key of the ScanReport among the summaries
 DATE_ORDERS = ("day-first", "month-first")
 
 
 @dataclass(frozen=True)
 class Scan:
-    shelf: Shelf
+    output: StageOutput
+    summaries: dict[int, Any]
     user_type: pa.DataType
     item_type: pa.DataType
     has_ratings: bool
@@ -30,17 +32,17 @@ class Scan:
     titles: pa.Table | None  # item_id, title
 
 
-def revise(guesses: Guesses, tallies: Sequence[Tally]) -> Guesses:
+def revise(guesses: Guesses, report: ScanReport) -> Guesses:
     """The guesses, corrected by what the whole input showed."""
-    if guesses.spark_splits and any(isinstance(tally.error, UnclosedQuoteError) for tally in tallies):
+    if guesses.spark_splits and UnclosedQuoteError in report.errors:
         log.info("A quoted cell spans lines, so each file is read again by one task")
         return replace(guesses, spark_splits=False)
-    if text_ids := {role for tally in tallies for role in tally.text_ids}:
+    if text_ids := report.text_ids:
         log.info(
             "Not all %s ids are integers, so they are read again as text", " and ".join(sorted(text_ids))
         )
         return replace(guesses, text_ids=guesses.text_ids | text_ids)
-    seen = _dates_seen(tallies)
+    seen = report.dates
     shown = [order for order in DATE_ORDERS if order in seen]
     if "either" in seen and len(shown) == 1:
         return replace(guesses, date_order=shown[0])
@@ -48,34 +50,33 @@ def revise(guesses: Guesses, tallies: Sequence[Tally]) -> Guesses:
 
 
 def conclude(
-    shelf: Shelf, tallies: Sequence[Tally], guesses: Guesses, roles: Collection[str], name: str, allowed: int
+    output: StageOutput, summaries: dict[int, Any], guesses: Guesses, roles: Collection[str], name: str
 ) -> Scan:
-    malformed = [row for tally in tallies for row in tally.malformed]
-    dropped = sum((tally.dropped for tally in tallies), Counter[str]())
-    for tally in tallies:
-        if tally.error:
-            raise tally.error
+    report = summaries[REPORT]
+    malformed, dropped, allowed = report.malformed, report.dropped, report.max_bad_rows
+    for error in report.errors.values():
+        raise error
     if len(malformed) > allowed:
         raise DataError(_too_many(malformed[0], allowed))
-    _check_date_order(_dates_seen(tallies))
+    _check_date_order(report.dates)
     if malformed:
         dropped["malformed"] = len(malformed)
-    if not any(tally.n_clean for tally in tallies):
+    if not report.n_clean:
         reasons = ", ".join(f"{reason} ({count:,})" for reason, count in dropped.items())
         raise DataError(
             f"{name} has no usable rows: {reasons}." if dropped else f"{name} is empty: it has no rows."
         )
 
-    titles = [table for tally in tallies for table in tally.titles]
     return Scan(
-        shelf,
+        output,
+        summaries,
         user_type=guesses.id_type("user"),
         item_type=guesses.id_type("item"),
         has_ratings="rating" in roles,
         has_times="time" in roles,
         dropped=dict(dropped),
         rejected=pa.Table.from_pylist(malformed) if malformed else None,
-        titles=most_frequent(titles, 1).select(["item_id", "title"]) if titles else None,
+        titles=most_frequent(report.titles, 1).select(["item_id", "title"]) if report.titles else None,
     )
 
 
@@ -86,10 +87,6 @@ def _too_many(first: dict[str, str], allowed: int) -> str:
             f"More than {allowed:,} rows are malformed. One is in {example}Fix them, or raise --max-bad-rows."
         )
     return f"{example}Fix the row, or pass --max-bad-rows N to set up to N such rows aside."
-
-
-def _dates_seen(tallies: Sequence[Tally]) -> dict[str, tuple[str, str]]:
-    return {kind: example for tally in tallies for kind, example in tally.dates.items()}
 
 
 def _check_date_order(seen: dict[str, tuple[str, str]]) -> None:

@@ -13,9 +13,10 @@ from recsys_spark.data import locate
 from recsys_spark.data.catalog_columns import CATALOG_NAMES, split_values, tidy
 from recsys_spark.data.cells import one_array, text_ids
 from recsys_spark.data.columns import usual_columns
-from recsys_spark.data.files import local_files, local_path, whole_text
+from recsys_spark.data.files import local_files, whole_text
 from recsys_spark.data.layout import HEAD_ROWS, find_layout, split_rows, text_lines
 from recsys_spark.data.whole_tables import read_tables
+from recsys_spark.engine.storage import local_path
 from recsys_spark.errors import DataError
 
 if TYPE_CHECKING:

@@ -10,11 +10,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote
 
 from recsys_spark.data import movielens, spark_files
-from recsys_spark.data.files import File, has_scheme, local_files, local_path, source_of
+from recsys_spark.data.files import File, local_files, open_file, s3_files
+from recsys_spark.engine import storage
+from recsys_spark.engine.storage import has_scheme, literal_path, local_path
 from recsys_spark.errors import DataError
-from recsys_spark.runtime.platform import is_local
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -35,40 +37,72 @@ class Located:
     name: str  # gives the same input from any working directory
     files: list[File]
     is_folder: bool
-    tasks_can_open: bool
 
 
-def locate(spark: SparkSession | None, given: str, option: str) -> Located:
-    """Without Spark, only this machine's files can be found."""
-    is_shared = spark is None or is_local(spark)
+def locate(spark: SparkSession | None, given: str, option: str, *, through_spark: bool = False) -> Located:
+    """The files are for Arrow to open wherever it can, unless `through_spark`."""
     if given == SAMPLE:
         from recsys_spark.data.sample import sample_folder
 
-        return Located(SAMPLE, local_files(sample_folder()), True, is_shared)
+        return Located(SAMPLE, local_files(sample_folder()), True)
     path = local_path(given)
     if given in movielens.CHECKSUMS and not path.exists():
-        return _unpacked(spark, given, local_files(movielens.download(given))[0], is_shared)
+        return _unpacked(spark, given, local_files(movielens.download(given))[0])
 
-    is_shared |= given.startswith("/Volumes/")
-    # On a cluster a bare path belongs to Spark's default filesystem, if that has it.
-    name = given.rstrip("/") if has_scheme(given) or not (is_shared or path.exists()) else str(path)
-    files: list[File] = []
-    if spark is not None and (has_scheme(given) or not is_shared):
-        files = spark_files.list_files(spark, name)
+    is_on_disk = storage.is_on_disk(spark, given)
+    name = str(path) if is_on_disk or (path.exists() and not has_scheme(given)) else given.rstrip("/")
+    files = [] if through_spark else local_files(path) if is_on_disk else _on_s3(spark, name)
+    # On a cluster a plain path belongs to Spark's default filesystem, if that has it.
+    if not files and spark is not None and (through_spark or not is_on_disk or "{" in name):
+        uri = storage.spark_uri(spark, name)
+        files = spark_files.list_files(spark, uri if set(uri) & set("*{") else literal_path(uri))
+        files = files if through_spark else _same_on_disk(files) or files
     if not files and not has_scheme(given):
         files = local_files(path)
     if not files:
         raise DataError(_nothing_at(given, path, option))
     is_folder = len(files) > 1 or files[0].path.rpartition("/")[2] != name.rpartition("/")[2]
     if not is_folder and files[0].name.endswith(".zip"):
-        return _unpacked(spark, name, files[0], is_shared and not given.startswith("/Volumes/"))
-    return Located(name, files, is_folder, is_shared and files[0].spark_key is None)
+        return _unpacked(spark, name, files[0])
+    return Located(name, files, is_folder)
 
 
-def _unpacked(spark: SparkSession | None, name: str, archive: File, is_shared: bool) -> Located:
+def _on_s3(spark: SparkSession | None, uri: str) -> list[File]:
+    """Empty unless Arrow can list and read them."""
+    path = storage.s3_path(uri)
+    if not path or set(uri) & set("*{") or (spark and storage.s3_needs_spark(spark, path)):
+        return []
+    try:
+        files = s3_files(uri, storage.s3_filesystem(path))
+        for file in files[:1]:
+            file.open().read(1)
+    except OSError as error:
+        log.info("Arrow cannot read %s, so Spark does: %s", uri, error)
+        return []
+    if not files and not (spark and storage.may_have_connector(spark, uri)):
+        raise DataError(f"{uri}: there is no such file or folder, or it is empty.")
+    return files
+
+
+def _same_on_disk(listed: list[File]) -> list[File]:
+    """The files that Spark listed, as this machine's, if it shares their disk. Otherwise empty."""
+    files = []
+    for file in listed:
+        here = (
+            File(str(local_path(unquote(file.path))), 0, 0).current()
+            if file.path.startswith("file:")
+            else None
+        )
+        if here is None or (here.size, here.modified // 10**6) != (file.size, file.modified):
+            return []
+        files.append(here)
+    return files
+
+
+def _unpacked(spark: SparkSession | None, name: str, archive: File) -> Located:
     version = digest([archive.path, archive.size, archive.modified])
-    folder = movielens.unpack(lambda: source_of(spark, archive), archive.path, version)
-    return Located(name, local_files(folder), True, is_shared)
+    folder = movielens.unpack(lambda: open_file(spark, archive), archive.path, version)
+    return Located(name, local_files(folder), True)
 
 
 def _nothing_at(given: str, path: Path, option: str) -> str:
@@ -127,12 +161,23 @@ def beside(spark: SparkSession | None, located: Located) -> list[File]:
     """The tables in the folder that `located` is, or lies in."""
     if located.is_folder:
         return data_files(located)
-    file = located.files[0]
-    if spark is None or file.spark_key is None:
-        stems = (*CATALOG_STEMS, *COMPANION_STEMS, "u")
+    file, stems = located.files[0], (*CATALOG_STEMS, *COMPANION_STEMS, "u")
+    if spark is not None and file.spark_key is not None:
+        siblings = spark_files.list_files(spark, f"{literal_path(file.folder)}/{{{','.join(stems)}}}.*")
+    elif file.s3:
+        siblings = _listed_beside(file)
+    else:
         found = [match for stem in stems for match in Path(file.folder).glob(f"{stem}.*") if match.is_file()]
-        return [sibling for match in found for sibling in local_files(match) if sibling.is_data]
-    return [sibling for sibling in spark_files.list_files(spark, file.folder, False) if sibling.is_data]
+        siblings = [sibling for match in found for sibling in local_files(match)]
+    return [sibling for sibling in siblings if sibling.is_data and sibling.folder == file.folder]
+
+
+def _listed_beside(file: File) -> list[File]:
+    try:
+        return s3_files(file.folder, file.s3, recursive=False)
+    except OSError as error:  # a role may be allowed one object, and not its folder
+        log.warning("Cannot look for a catalog in %s: %s Name one with --items.", file.folder, error)
+        return []
 
 
 def named(files: Sequence[File], stems: Sequence[str]) -> list[File]:

@@ -68,7 +68,7 @@ def download(name: str) -> Path:
     return path
 
 
-def unpack(fetch: Callable[[], str | pa.Buffer], name: str, version: str) -> Path:
+def unpack(fetch: Callable[[], pa.NativeFile], name: str, version: str) -> Path:
     """The folder in the cache that holds the zip's files. Tasks cannot share out a zip, as they do files."""
     folder = cache_folder() / f"{Path(name).stem}-{version}"
     if folder.exists():
@@ -77,7 +77,7 @@ def unpack(fetch: Callable[[], str | pa.Buffer], name: str, version: str) -> Pat
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with (
-            zipfile.ZipFile(pa.input_stream(fetch())) as opened,
+            zipfile.ZipFile(fetch()) as opened,
             tempfile.TemporaryDirectory(dir=folder.parent) as partial,
         ):
             opened.extractall(Path(partial, "files"))

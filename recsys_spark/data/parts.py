@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -63,7 +64,8 @@ def describe_files(spark: SparkSession | None, files: Sequence[File], settings: 
         starts = [start.decode(settings.encoding or "utf-8", "replace").encode() for start in starts]
         parts = [_text_part(file, start, settings) for file, start in zip(files, starts, strict=True)]
     else:
-        parts = [_local_part(file, settings) for file in files]
+        with ThreadPoolExecutor(16 if files[0].s3 else 1) as pool:  # a request to S3 is mostly waiting
+            parts = list(pool.map(lambda file: _opened_part(file, settings), files))
 
     rated = {"rating" in part.reading.columns: part.file.path for part in parts}
     if len(rated) > 1:
@@ -111,9 +113,9 @@ def parquet_errors(name: str) -> Iterator[None]:
         raise DataError(f"{name} cannot be read as Parquet: {error}") from None
 
 
-def _local_part(file: File, settings: InputSettings) -> Part:
+def _opened_part(file: File, settings: InputSettings) -> Part:
     if not file.is_parquet:
-        start = next(read_chunks(file.path, file, settings.encoding, HEAD_BYTES), b"")
+        start = next(read_chunks(file, settings.encoding, HEAD_BYTES), b"")
         if not start.startswith(b"PAR1\x15"):
             return _text_part(file, start, settings)
     return _parquet_part(file, settings)
@@ -144,7 +146,7 @@ def _parquet_part(file: File, settings: InputSettings) -> Part:
 
     with (
         parquet_errors(file.path),
-        ParquetFile(file.path, buffer_size=HEAD_BYTES, pre_buffer=False) as opened,
+        ParquetFile(file.open(), buffer_size=HEAD_BYTES, pre_buffer=False) as opened,
     ):
         schema, metadata = opened.schema_arrow, opened.metadata
         # Only these decide anything, and turning a timestamp into Python's would import pandas.

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import logging
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
@@ -15,15 +16,16 @@ import pyarrow as pa
 from recsys_spark.data import locate, routes, where
 from recsys_spark.data.catalog import read_catalog
 from recsys_spark.data.columns import REQUIRED
-from recsys_spark.data.files import File, literal
-from recsys_spark.data.findings import Scan, conclude, revise
+from recsys_spark.data.files import File
+from recsys_spark.data.findings import REPORT, Scan, conclude, revise
 from recsys_spark.data.layout import HEAD_ROWS
 from recsys_spark.data.parts import Part, describe, describe_files, head_of, numeric_columns, text_id_roles
-from recsys_spark.data.routes import Route
+from recsys_spark.data.routes import Route, UnreachableError
 from recsys_spark.data.spark_files import explained, open_table
-from recsys_spark.data.validate import Guesses, Reading, Validator
+from recsys_spark.data.validate import Guesses, Reading, ScanReport, Validator
+from recsys_spark.engine.exchange import Batches, Blocks, Exchange, StageOutput
+from recsys_spark.engine.storage import is_mounted_volume, literal_path
 from recsys_spark.errors import DataError, SettingsError
-from recsys_spark.runtime.workspace import TO_DRIVER, Batches, Workspace, Yielded
 from recsys_spark.settings.input import NONE, InputSettings
 
 if TYPE_CHECKING:
@@ -31,7 +33,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-Cut = Callable[[pa.Table], Iterable[tuple[int, Any]]]
+Cut = Callable[[int, Iterator[pa.Table]], Blocks]  # takes a task's index, and its clean ratings
 
 
 @dataclass
@@ -39,16 +41,24 @@ class RatingSource:
     origin: dict[str, Any]
     readings: Sequence[Reading]
     guesses: Guesses
-    route: Callable[[Workspace, Guesses], Route]
+    route: Callable[[Exchange, Guesses], Route]
     count_rows: Callable[[], int]
     max_bad_rows: int = 0
+    files: Sequence[File] = ()  # those that tasks open themselves
+    fallback: Callable[[], RatingSource] | None = None  # the same ratings, for tasks that cannot
+    is_table: bool = False
 
     @cached_property
     def estimated_rows(self) -> int:
         return self.count_rows()
 
-    def scan(self, work: Workspace, cut: Cut) -> Scan:
-        """Shelve what `cut` makes of each table of clean ratings.
+    def origin_given(self, checksum: int) -> dict[str, Any]:
+        """A table has no file dates to go by, so its fingerprint includes the checksum of its ratings."""
+        of_content = {"fingerprint": locate.digest([self.origin["fingerprint"], checksum])}
+        return self.origin | of_content if self.is_table else self.origin
+
+    def scan(self, exchange: Exchange, cut: Cut, then: Callable[[StageOutput], StageOutput]) -> Scan:
+        """Run `cut` on the tables of clean ratings, and the stages that `then` chains to it, as one query.
 
         The tables have `user_id` and `item_id`, and, where the input does, `rating` and `timestamp`
         (epoch milliseconds, `NO_TIME` if missing). They have no nulls, and may repeat a pair.
@@ -58,23 +68,35 @@ class RatingSource:
         if any(reading.shows_day_first for reading in self.readings):
             guesses = replace(guesses, date_order="day-first")
         while True:
-            route = self.route(work, guesses)
+            route = self.route(exchange, guesses)
             task = _scan_task(route.read, Validator(guesses, "time" in roles, self.max_bad_rows), cut)
-            shelf = work.run("Reading ratings", route.tasks, task, route.n_tasks)
-            tallies = list(shelf.notes())
-            revised = revise(guesses, tallies)
+            output = then(exchange.scan("Reading ratings", route.partitions, task, route.n_tasks))
+            summaries = {REPORT: ScanReport()} | exchange.summaries(output)
+            self._check_unchanged()
+            if self.fallback and (error := summaries[REPORT].errors.get(UnreachableError)):
+                output.release()
+                log.info("%s The rows go through Spark instead.", error)
+                return self.fallback().scan(exchange, cut, then)
+            revised = revise(guesses, summaries[REPORT])
             if revised == guesses:
-                return conclude(shelf, tallies, guesses, roles, self.origin["data"], self.max_bad_rows)
-            shelf.release()
+                return conclude(output, summaries, guesses, roles, self.origin["data"])
+            output.release()
             guesses = revised
 
+    def _check_unchanged(self) -> None:
+        with ThreadPoolExecutor(16) as pool:
+            for file, now in zip(self.files, pool.map(File.current, self.files), strict=True):
+                if now != file:
+                    raise DataError(
+                        f"{file.path} changed while it was read. Run the job again, or on a copy."
+                    )
 
-def _scan_task(read: Callable[..., Any], blank: Validator, cut: Cut) -> Callable[[Batches], Yielded]:
-    def task(batches: Batches) -> Yielded:
+
+def _scan_task(read: Callable[..., Any], blank: Validator, cut: Cut) -> Callable[[int, Batches], Blocks]:
+    def task(index: int, batches: Batches) -> Blocks:
         validator = deepcopy(blank)
-        for table in validator.clean_tables(read(batches)):
-            yield from cut(table)
-        yield TO_DRIVER, validator.tally
+        yield from cut(index, validator.clean_tables(read(batches)))
+        yield REPORT, validator.report
 
     return task
 
@@ -86,16 +108,13 @@ def open_ratings(spark: SparkSession, settings: InputSettings) -> RatingSource:
         include=set(InputSettings.model_fields) - {"data", "items"}, exclude_defaults=True
     )
     if settings.data.startswith(locate.TABLE):
-        frame, state = open_table(spark, settings.data)
-        source = _from_frame(frame, settings, locate.origin(settings.data, options, state))
+        origin = locate.origin(settings.data, options, None)
+        source = replace(_from_frame(open_table(spark, settings.data), settings, origin), is_table=True)
     else:
         located = locate.locate(spark, settings.data, "--data")
         files = locate.rating_files(located)
         origin = locate.origin(located.name, options, locate.state_of(located.name, files))
-        if files[0].spark_key is not None and any(file.is_parquet for file in files):
-            source = _from_frame(_parquet_frame(spark, files, located), settings, origin, is_file=True)
-        else:
-            source = _from_parts(describe_files(spark, files, settings), located, settings, origin)
+        source = _from_files(spark, files, settings, origin)
     reading = source.readings[0]
     if not source.origin["simulated"]:
         log.info("Reading %s: %s", source.origin["data"], _roles_in_words(reading))
@@ -110,22 +129,41 @@ def frame_source(frame: DataFrame) -> RatingSource:
     return _from_frame(frame, InputSettings.parse({}), locate.origin("the DataFrame", {}, None))
 
 
+def _from_files(
+    spark: SparkSession, files: list[File], settings: InputSettings, origin: dict[str, Any]
+) -> RatingSource:
+    if files[0].spark_key is not None and any(file.is_parquet for file in files):
+        return _from_frame(_parquet_frame(spark, files, origin["data"]), settings, origin, is_file=True)
+    parts = describe_files(spark, files, settings)
+    if files[0].spark_key is not None:
+        return _from_parts(parts, settings, origin)
+
+    def through_spark() -> RatingSource:
+        located = locate.locate(spark, origin["data"], "--data", through_spark=True)
+        return _from_files(spark, locate.rating_files(located), settings, origin)
+
+    uploaded = partial(_from_parts, parts, settings, origin, upload=True)
+    spark_has_them = files[0].s3 or is_mounted_volume(files[0].path)
+    source = _from_parts(parts, settings, origin)
+    return replace(source, files=files, fallback=through_spark if spark_has_them else uploaded)
+
+
 def _from_parts(
-    parts: list[Part], located: locate.Located, settings: InputSettings, origin: dict[str, Any]
+    parts: list[Part], settings: InputSettings, origin: dict[str, Any], upload: bool = False
 ) -> RatingSource:
     condition = where.Condition(settings.where, parts[0].names, parts[0].numeric) if settings.where else None
     read_parts = where.with_mentioned(parts, condition) if condition else parts
     by_spark = parts[0].file.spark_key is not None
 
-    def route(work: Workspace, guesses: Guesses) -> Route:
+    def route(exchange: Exchange, guesses: Guesses) -> Route:
         if by_spark:
-            chosen = routes.through_lines(work.spark, read_parts, guesses.spark_splits)
-        elif located.tasks_can_open:
-            chosen = routes.direct(read_parts, work.cores)
+            chosen = routes.through_lines(exchange.spark, read_parts, guesses.spark_splits)
+        elif upload:
+            chosen = routes.uploaded(exchange.spark, read_parts, exchange.cores)
         else:
-            chosen = routes.uploaded(work.spark, read_parts, work.cores)
+            chosen = routes.direct(read_parts, exchange.cores)
         return (
-            where.filtered_files(work.spark, chosen, parts, condition, guesses.date_order)
+            where.filtered_files(exchange.spark, chosen, parts, condition, guesses.date_order)
             if condition
             else chosen
         )
@@ -140,16 +178,14 @@ def _from_parts(
     )
 
 
-def _parquet_frame(spark: SparkSession, files: list[File], located: locate.Located) -> DataFrame:
+def _parquet_frame(spark: SparkSession, files: list[File], name: str) -> DataFrame:
     if text := [file.path for file in files if not file.is_parquet]:
-        raise DataError(
-            f"{located.name} mixes Parquet with text such as {text[0]}. Spark reads one kind at a time."
-        )
+        raise DataError(f"{name} mixes Parquet with text such as {text[0]}. Spark reads one kind at a time.")
     reader = spark.read.option("mergeSchema", True)
     if any("=" in file.folder for file in files):
         reader = reader.option("basePath", re.sub(r"/[^/]*=.*", "", files[0].folder))
-    with explained(f"Spark cannot read {located.name}"):
-        frame = reader.parquet(*literal(file.path for file in files))
+    with explained(f"Spark cannot read {name}"):
+        frame = reader.parquet(*(literal_path(file.path) for file in files))
         frame.schema  # noqa: B018 (Spark Connect analyzes a plan only when asked)
     return frame
 

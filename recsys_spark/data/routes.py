@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from math import ceil
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,23 +19,27 @@ from recsys_spark.data.files import read_chunks
 from recsys_spark.data.parts import Part, parquet_errors
 from recsys_spark.data.quotes import LONGEST_CELL
 from recsys_spark.data.validate import RawRows, Reading
+from recsys_spark.engine.exchange import Batches, Partitions, task_indices
 from recsys_spark.errors import DataError
-from recsys_spark.runtime.workspace import Batches, Tasks, task_indices
 
 if TYPE_CHECKING:
     from pyspark.sql import Column, DataFrame, SparkSession
 
 
-# Each task costs a fixed time here, and a parcel for every key downstream.
+# Each task costs a fixed time here, and a block for every key downstream.
 LEAST_TASK_ROWS = 250_000
 MOST_TASK_ROWS = 8_000_000
 BATCH_ROWS = 500_000
 UPLOAD_LIMIT = 2**30
 
 
+class UnreachableError(DataError):
+    """A task lacks a file that the driver has, or the credentials for it."""
+
+
 @dataclass(frozen=True)
 class Route:
-    tasks: Tasks
+    partitions: Partitions
     read: Callable[[Batches], Iterator[RawRows]]  # takes one task's input
     n_tasks: int | None = None
 
@@ -59,6 +62,11 @@ def direct(parts: Sequence[Part], cores: int) -> Route:
     def read(batches: Batches) -> Iterator[RawRows]:
         for index in task_indices(batches):
             for piece in plan[index]:
+                found = piece.part.file.current()
+                if found is None or found.size != piece.part.file.size:
+                    raise UnreachableError(
+                        f"A task cannot open {piece.part.file.path} as the driver listed it."
+                    )
                 yield from read_piece(piece)
 
     return Route(len(plan), read, len(plan))
@@ -87,7 +95,7 @@ def read_piece(piece: Piece) -> Iterator[RawRows]:
     if part.layout is None:
         return _parquet_rows(piece)
     if piece.of == 1:
-        return text_rows(part, read_chunks(part.file.path, part.file, part.encoding, BLOCK_BYTES))
+        return text_rows(part, read_chunks(part.file, part.encoding, BLOCK_BYTES))
     return text_rows(part, _byte_range(piece), from_start=piece.index == 0)
 
 
@@ -103,13 +111,13 @@ def _byte_range(piece: Piece) -> Iterator[bytes]:
     """Both ends move back to the start of a row. Neighbors work out their common end alike."""
     layout, size = piece.part.layout, piece.part.file.size
     assert layout is not None
-    with Path(piece.part.file.path).open("rb") as stream:
+    with piece.part.file.open() as stream:
 
         def row_start(offset: int) -> int:
             if offset in (0, size):
                 return offset
-            start = stream.seek(max(offset - LONGEST_CELL, 0))
-            return start + row_end(stream.read(offset - start), layout)
+            start = max(offset - LONGEST_CELL, 0)
+            return start + row_end(stream.read_at(offset - start, start), layout)
 
         start, end = map(row_start, piece.bounds(size))
         stream.seek(start)
@@ -121,7 +129,7 @@ def _parquet_rows(piece: Piece) -> Iterator[RawRows]:
     from pyarrow.parquet import ParquetFile
 
     reading = piece.part.reading
-    with parquet_errors(reading.name), ParquetFile(piece.part.file.path) as file:
+    with parquet_errors(reading.name), ParquetFile(piece.part.file.open()) as file:
         stored = [name for name in dict.fromkeys(reading.columns.values()) if name in file.schema_arrow.names]
         for group in range(*piece.bounds(file.num_row_groups)):
             for batch in file.iter_batches(BATCH_ROWS, [group], stored, use_threads=False):

@@ -8,8 +8,9 @@ from contextlib import contextmanager
 from functools import reduce
 from typing import TYPE_CHECKING
 
-from recsys_spark.data.files import HEAD_BYTES, File, literal
+from recsys_spark.data.files import HEAD_BYTES, File
 from recsys_spark.data.layout import HEAD_ROWS
+from recsys_spark.engine.storage import literal_path
 from recsys_spark.errors import DataError, RecsysError
 
 if TYPE_CHECKING:
@@ -31,14 +32,14 @@ def explained(subject: str) -> Iterator[None]:
         raise DataError(f"{subject}: {re.sub(r' SQLSTATE.*', '', cause)}") from None
 
 
-def list_files(spark: SparkSession, uri: str, recursive: bool = True) -> list[File]:
-    """Spark leaves out hidden files and empty ones."""
+def list_files(spark: SparkSession, pattern: str) -> list[File]:
+    """The files that match, and those in folders that do. Spark leaves out hidden files and empty ones."""
     from pyspark.errors import AnalysisException
 
-    reader = spark.read.format("binaryFile").option("recursiveFileLookup", recursive)
-    with explained(f"Spark cannot list {uri}"):
+    reader = spark.read.format("binaryFile").option("recursiveFileLookup", True)  # infers no partitions
+    with explained(f"Spark cannot list {pattern}"):
         try:
-            frame = reader.load(uri if set(uri) & set("*{") else literal([uri]))
+            frame = reader.load(pattern)
             rows = frame.selectExpr("path", "length", "unix_millis(modificationTime)", FILE_KEY).collect()
         except AnalysisException as error:
             if "PATH_NOT_FOUND" in str(error):
@@ -54,7 +55,7 @@ def heads(spark: SparkSession, files: Sequence[File]) -> dict[int | None, bytes]
     others = [file for file in files if file.size > FETCHED_WHOLE or file.compression]
     with explained("Spark cannot read the ratings"):
         if small:
-            whole = spark.read.format("binaryFile").load(literal(file.path for file in small))
+            whole = spark.read.format("binaryFile").load([literal_path(file.path) for file in small])
             starts = whole.selectExpr(FILE_KEY, f"substring(content, 1, {HEAD_BYTES})")
             found = {key: bytes(start) for key, start in starts.collect()}
         for start in range(0, len(others), 100):
@@ -66,7 +67,7 @@ def heads(spark: SparkSession, files: Sequence[File]) -> dict[int | None, bytes]
 
 def lines(spark: SparkSession, files: Sequence[File], splittable: bool = True) -> DataFrame:
     """`file`, `split` (the offset at which the line's part of the file starts) and `line`, as raw bytes."""
-    paths = literal(file.path for file in files)
+    paths = [literal_path(file.path) for file in files]
     if splittable:
         frame, line = spark.read.text(paths), "CAST(value AS binary)"
     else:
@@ -76,12 +77,9 @@ def lines(spark: SparkSession, files: Sequence[File], splittable: bool = True) -
     return frame.selectExpr(FILE_KEY, "_metadata.file_block_start AS split", f"concat({line}, X'0A') AS line")
 
 
-def open_table(spark: SparkSession, given: str) -> tuple[DataFrame, object]:
-    """The table that `table:NAME` names, and something that changes when its rows do."""
+def open_table(spark: SparkSession, given: str) -> DataFrame:
+    """The table that `table:NAME` names."""
     with explained(f"Spark cannot read {given}"):
         frame = spark.table(given.partition(":")[2])
-        n_rows = frame.count()
-    try:
-        return frame, [n_rows, sorted(frame.inputFiles())]
-    except Exception:  # some platforms do not tell which files lie behind a table
-        return frame, n_rows
+        frame.schema  # noqa: B018 (Spark Connect analyzes a plan only when asked)
+    return frame

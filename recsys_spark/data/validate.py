@@ -1,4 +1,4 @@
-"""The one validator: raw rows, however they were read, to clean ratings and a tally of the rest."""
+"""The one validator: raw rows, however they were read, to clean ratings and a report on the rest."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from recsys_spark.data import cells
 from recsys_spark.data.spelling import MISSING, is_number
 from recsys_spark.data.times import TimeReader
-from recsys_spark.data.titles import count_titles
+from recsys_spark.data.titles import SPELLINGS_KEPT, count_titles, most_frequent
 from recsys_spark.errors import DataError
 
 NO_TIME = np.iinfo(np.int64).min
@@ -62,16 +62,30 @@ class Guesses:
 
 
 @dataclass
-class Tally:
-    """What one task found besides clean ratings."""
+class ScanReport:
+    """What one task, or several, found besides clean ratings."""
 
+    max_bad_rows: int = 0
     n_clean: int = 0
     dropped: Counter[str] = field(default_factory=Counter)
     malformed: list[dict[str, str]] = field(default_factory=list)  # file, reason, row
     titles: list[pa.Table] = field(default_factory=list)
     text_ids: set[str] = field(default_factory=set)
     dates: dict[str, tuple[str, str]] = field(default_factory=dict)  # kind of date: file, example
-    error: DataError | None = None
+    errors: dict[type, DataError] = field(default_factory=dict)  # the first of each class
+
+    def __add__(self, other: "ScanReport") -> "ScanReport":
+        titles = self.titles + other.titles
+        return ScanReport(
+            self.max_bad_rows,
+            self.n_clean + other.n_clean,
+            self.dropped + other.dropped,
+            (self.malformed + other.malformed)[: self.max_bad_rows + 1],
+            [most_frequent(titles, SPELLINGS_KEPT)] if titles else [],
+            self.text_ids | other.text_ids,
+            other.dates | self.dates,
+            other.errors | self.errors,
+        )
 
 
 class Validator:
@@ -81,7 +95,7 @@ class Validator:
         self.guesses = guesses
         self.has_times = has_times
         self.max_bad_rows = max_bad_rows
-        self.tally = Tally()
+        self.report = ScanReport(max_bad_rows)
         self._times = TimeReader(guesses.date_order)
 
     def clean_tables(self, raw_rows: Iterable[RawRows]) -> Iterator[pa.Table]:
@@ -91,16 +105,16 @@ class Validator:
         try:
             for raw in raw_rows:
                 table = self._clean(raw)
-                if table is None or len(self.tally.malformed) > self.max_bad_rows:
+                if table is None or len(self.report.malformed) > self.max_bad_rows:
                     return
                 if n_gathered and n_gathered + len(table) > TABLE_ROWS:
                     yield pa.concat_tables(gathered)
                     gathered, n_gathered = [], 0
                 gathered.append(table)
                 n_gathered += len(table)
-                self.tally.n_clean += len(table)
+                self.report.n_clean += len(table)
         except DataError as error:
-            self.tally.error = error
+            self.report.errors[type(error)] = error
             return
         if n_gathered:
             yield pa.concat_tables(gathered)
@@ -124,7 +138,7 @@ class Validator:
                 f"{raw.reading.name} has a column of an unusable type among {names}: {error}"
             ) from None
         if "title" in rows.columns:
-            self.tally.titles = count_titles(self.tally.titles, rows.columns["item"], rows.columns["title"])
+            self.report.titles = count_titles(self.report.titles, rows.columns["item"], rows.columns["title"])
         return pa.table(
             {name: rows.columns[role] for role, name in CLEAN_NAMES.items() if role in rows.columns}
         )
@@ -142,7 +156,7 @@ class Validator:
             if self._drop(rows, pc.and_(user, item).fill_null(False), "repeated header"):
                 return self._read_ids(rows, reading)
         if wrong := {role for role, column in ids.items() if column is None}:
-            self.tally.text_ids |= wrong
+            self.report.text_ids |= wrong
             return False
         is_blank = rows.blank() if ids["user"].null_count else None  # type: ignore[union-attr]
         rows.columns |= ids
@@ -175,12 +189,12 @@ class Validator:
     def _milliseconds(self, written: pa.Array, reading: Reading) -> pa.Array:
         times = self._times.milliseconds(written, reading.time_format)
         for kind, example in self._times.seen.items():
-            self.tally.dates.setdefault(kind, (reading.name, example))
+            self.report.dates.setdefault(kind, (reading.name, example))
         return times
 
     def _drop(self, rows: "_Rows", mask: pa.Array, reason: str) -> int:
         if count := cells.count_true(mask):
-            self.tally.dropped[reason] += count
+            self.report.dropped[reason] += count
             rows.remove(mask)
         return count
 
@@ -195,7 +209,7 @@ class Validator:
         rows.remove(mask)
 
     def _reject(self, raw: RawRows, reasons: Sequence[str], shown: Sequence[str]) -> None:
-        self.tally.malformed += [
+        self.report.malformed += [
             {"file": raw.reading.name, "reason": reason, "row": row}
             for reason, row in zip(reasons, shown, strict=True)
         ]

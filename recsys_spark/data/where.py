@@ -22,8 +22,8 @@ from recsys_spark.data.routes import Route, quoted, runs
 from recsys_spark.data.spark_files import explained
 from recsys_spark.data.times import TimeReader
 from recsys_spark.data.validate import PASSES, RawRows
+from recsys_spark.engine.exchange import Batches, as_frame
 from recsys_spark.errors import DataError
-from recsys_spark.runtime.workspace import Batches, as_frame
 
 if TYPE_CHECKING:
     from pyspark.sql import Column, DataFrame, SparkSession
@@ -152,7 +152,7 @@ def filtered_files(
             columns = {role: rows[f"_{role}"] for role in reading.columns}
             yield RawRows(reading, pa.table(columns | {PASSES: rows[PASSES]}), ragged)
 
-    frame = as_frame(spark, route.tasks).mapInArrow(
+    frame = as_frame(spark, route.partitions).mapInArrow(
         to_spark, ", ".join(f"{quoted(name)} {kind}" for name, kind in fields.items())
     )
     passes = condition.passes(frame, parts[0].names)

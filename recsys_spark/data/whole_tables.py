@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
@@ -13,7 +14,7 @@ import pyarrow.compute as pc
 from recsys_spark.data.catalog_columns import CATALOG_NAMES
 from recsys_spark.data.cells import trimmed
 from recsys_spark.data.delimited import BLOCK_BYTES, SHOWN_CHARACTERS, blocks
-from recsys_spark.data.files import HEAD_BYTES, File, head_text, read_chunks, source_of
+from recsys_spark.data.files import HEAD_BYTES, File, head_text, open_file, read_chunks
 from recsys_spark.data.layout import Layout, find_layout
 from recsys_spark.data.movielens import GENRE_FLAGS, U_ITEM
 from recsys_spark.data.parts import parquet_errors
@@ -63,14 +64,13 @@ def read_tables(
     separator: str | None = None,
 ) -> Iterator[pa.Table]:
     """A file's rows in consecutive tables. A text file's cells are text."""
-    source = source_of(spark, file)
     if file.is_parquet:
         from pyarrow.parquet import ParquetFile
 
-        with parquet_errors(file.path), ParquetFile(pa.input_stream(source)) as opened:
+        with parquet_errors(file.path), ParquetFile(open_file(spark, file)) as opened:
             yield opened.read()
         return
-    chunks = read_chunks(source, file, encoding, BLOCK_BYTES)
+    chunks = read_chunks(file, encoding, BLOCK_BYTES, spark)
     start = next(chunks, b"")
     layout = _layout(file, head_text(start[:HEAD_BYTES]), known, separator)
     for block in blocks(chain([start], chunks), layout, file.path):
@@ -94,6 +94,12 @@ def collect_table(frame: DataFrame, name: str) -> pa.Table:
     if not 0 < len(table) <= MOST_ITEMS:
         raise DataError(f"{name} must list from 1 to {MOST_ITEMS:,} items.")
     return table
+
+
+def table_checksum(table: pa.Table) -> int:
+    """It changes with any cell, and not with the order of the rows."""
+    rows = (row for batch in table.to_batches(10_000) for row in batch.to_pylist())
+    return sum(int.from_bytes(hashlib.blake2b(repr(row).encode(), digest_size=8).digest()) for row in rows)
 
 
 def _layout(file: File, head: str, known: Collection[str], separator: str | None) -> Layout:

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import logging
 from dataclasses import asdict, fields, replace
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from recsys_spark.engine.exchange import Blocks
 from recsys_spark.errors import SettingsError
 from recsys_spark.evaluation import validation
-from recsys_spark.evaluation.holdout import join_slices
-from recsys_spark.evaluation.splits import sample_users
+from recsys_spark.evaluation.holdout import collect_sample
 from recsys_spark.evaluation.tables import NeighborTables
-from recsys_spark.packing.packed import PackedRatings
-from recsys_spark.packing.slices import UserSlice
+from recsys_spark.matrix.compact import Compact, concatenate
+from recsys_spark.matrix.packed import PackedRatings
+from recsys_spark.matrix.slices import UserSlice
 from recsys_spark.recommend import user_knn
 from recsys_spark.recommend.als import Als
 from recsys_spark.recommend.als_training import fit_item_factors
@@ -80,18 +81,12 @@ class Fitter:
         packed, seed = self.packed, settings.seed
         size = head_size(packed.item_counts, settings.ease_items)
         if (size, seed) not in self._heads:
-            follows = np.zeros((size, size), np.float64) if packed.has_times else None
+            follows = _sum_follows(packed, size) if packed.has_times else None
             share = min(
                 validation.SAMPLED_USERS / packed.n_users, validation.SAMPLED_RATINGS / packed.n_ratings
             )
-            survey = partial(_survey, size, share, seed)
-            samples = []
-            for some_follows, sample in packed.collect("Counting what comes next", survey):
-                samples.append(sample)
-                if follows is not None and some_follows is not None:
-                    follows += some_follows
-            head = Head(gram_matrix(packed, size).astype(np.float32), follows, self.rating_sums[:size])
-            self._heads[size, seed] = head, join_slices(samples)
+            head = Head(gram_matrix(packed, size), follows, self.rating_sums[:size])
+            self._heads[size, seed] = head, collect_sample(packed, share, seed)
         return self._heads[size, seed]
 
     def _user_knn(self, taste: Taste, tables: NeighborTables) -> user_knn.UserKnn:
@@ -101,16 +96,29 @@ class Fitter:
                 "item-knn and blend have no such limit."
             )
         user_ids, neighbors = tables.by_user
-        ids, favorites = zip(
-            *self.packed.collect("Finding favorites", partial(_favorites, taste)), strict=True
-        )
+        n_bytes = 8 * min(self.packed.n_ratings, user_knn.FAVORITES * self.packed.n_users)
+        shares = self.packed.collect("Finding favorites", partial(_favorites, taste), n_bytes)
+        ids, favorites = zip(*shares, strict=True)
         rows = pc.index_in(user_ids, pa.concat_arrays(ids)).to_numpy()
         return user_knn.UserKnn(taste, user_ids, neighbors, Links.stacked(favorites).take(rows))
 
 
-def _survey(size: int, share: float, seed: int, users: UserSlice) -> tuple[np.ndarray | None, UserSlice]:
-    follows = None if users.timestamp is None else count_follows(Histories.of(users), size)
-    return follows, sample_users(users, share, seed)
+def _sum_follows(packed: PackedRatings, size: int) -> np.ndarray:
+    """Matrices are cut into as many bands of rows as there are slices, so a task receives one's worth."""
+    n_bands = min(len(packed.first_users), size)
+
+    def count(_: int, users: UserSlice) -> Blocks:
+        return enumerate(np.array_split(count_follows(Histories.of(users), size), n_bands))
+
+    def add(index: int, bands: Blocks) -> Blocks:
+        yield index, Compact.of(reduce(np.add, (band.astype(np.int64).ravel() for _, band in bands)))
+
+    counts = packed.run("Counting what comes next", count)
+    sums = packed.exchange.run("Adding up counts", counts.shuffled([[band] for band in range(n_bands)]), add)
+    follows = concatenate(list(sums.collect(n_bytes=4 * size**2)))
+    counts.release()
+    sums.release()
+    return follows.reshape(size, size).astype(np.float64)
 
 
 def _favorites(taste: Taste, users: UserSlice) -> tuple[pa.Array, Links]:

@@ -9,8 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from recsys_spark.evaluation.splits import Split, oldest_first
-from recsys_spark.packing.slices import UserSlice
+from recsys_spark.evaluation.splits import Split, oldest_first, sample_users
+from recsys_spark.matrix.packed import PackedRatings
+from recsys_spark.matrix.slices import UserSlice
 from recsys_spark.recommend import ragged
 from recsys_spark.recommend.histories import Histories
 
@@ -51,6 +52,16 @@ class Holdout:
         truth = (ragged.owners(self.indptr) << 32 | self.item_idx)[relevant & (self.item_idx != UNKNOWN)]
         found = np.isin(np.arange(len(listed))[:, None] << 32 | listed, truth) & (listed >= 0)
         return found[n_relevant > 0], n_relevant[n_relevant > 0]
+
+
+def collect_sample(packed: PackedRatings, share: float, seed: int) -> UserSlice:
+    """A share of the users, as one slice on the driver."""
+
+    def of_slice(users: UserSlice) -> UserSlice:
+        return replace(sample_users(users, share, seed), item_ids=None)  # the driver has those already
+
+    parts = packed.collect("Sampling users", of_slice, n_bytes=int(20 * min(share, 1) * packed.n_ratings))
+    return replace(join_slices(parts), item_ids=packed.item_ids)
 
 
 def join_slices(slices: Iterable[UserSlice]) -> UserSlice:

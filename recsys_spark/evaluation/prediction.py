@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from recsys_spark.evaluation.holdout import UNKNOWN, Holdout
-from recsys_spark.packing.slices import UserSlice
+from recsys_spark.matrix.slices import UserSlice
 from recsys_spark.recommend import ragged
 from recsys_spark.recommend.histories import Histories
 from recsys_spark.recommend.links import Links
 from recsys_spark.recommend.taste import Scale
 
 if TYPE_CHECKING:
-    from recsys_spark.packing.packed import PackedRatings
+    from recsys_spark.matrix.packed import PackedRatings
 
 BIAS_ROUNDS = 2
 # Each bias, and the neighbors' correction, shrinks toward 0 as if by so many more ratings of no surprise.
@@ -46,7 +46,7 @@ class Baseline:
         mean = np.average(packed.items["mean_rating"].to_numpy(), weights=packed.item_counts)
         level = np.full(n_items + 1, mean)
         for _ in range(BIAS_ROUNDS):
-            sums = sum(packed.collect("Fitting biases", partial(_sums_without_user_bias, level)))
+            sums = packed.add_up("Fitting biases", partial(_sums_without_user_bias, level))
             level = (sums + ITEM_DAMPING * mean) / (counts + ITEM_DAMPING)
         return Baseline(scale, level)
 

@@ -11,11 +11,11 @@ import pyarrow.compute as pc
 from pandas.util import hash_array
 
 from recsys_spark.errors import SettingsError
-from recsys_spark.packing.slices import UserSlice
+from recsys_spark.matrix.slices import UserSlice
 from recsys_spark.recommend import ragged
 
 if TYPE_CHECKING:
-    from recsys_spark.packing.packed import PackedRatings
+    from recsys_spark.matrix.packed import PackedRatings
 
 TIMES_SAMPLED = 1_000_000
 
@@ -72,7 +72,7 @@ def plan_split(packed: PackedRatings, kind: str, share: float, seed: int) -> Spl
         assert users.timestamp is not None
         return users.timestamp[_draw_for_ratings(users, seed) < sampled]
 
-    times = np.concatenate(list(packed.collect("Finding the cutoff", some_times)))
+    times = np.concatenate(packed.collect("Finding the cutoff", some_times))
     return TimeSplit(int(np.quantile(times, 1 - share, method="lower")))
 
 

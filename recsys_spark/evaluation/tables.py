@@ -46,7 +46,7 @@ class NeighborTables:
 def as_links(table: Table, ids: pa.Array) -> Links:
     """With a row for each of `ids`."""
     if isinstance(table, NeighborLists):
-        arrays = table.arrays()
+        arrays = table.arrays(MOST_NEIGHBORS)
         links = Links.of(arrays.indptr, arrays.neighbor_idx, arrays.score).padded(len(ids))
     else:
         source, target = (pc.index_in(table[name], ids).to_numpy() for name in ("item_id", "neighbor_id"))

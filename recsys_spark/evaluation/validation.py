@@ -11,7 +11,7 @@ from recsys_spark.evaluation.holdout import Holdout
 from recsys_spark.evaluation.metrics import ndcg
 from recsys_spark.evaluation.search import Point, climb
 from recsys_spark.evaluation.splits import UserTimeSplit
-from recsys_spark.packing.slices import UserSlice
+from recsys_spark.matrix.slices import UserSlice
 from recsys_spark.recommend.blend import Mix
 from recsys_spark.recommend.head import Head, as_matrix
 from recsys_spark.recommend.histories import Histories

@@ -14,12 +14,13 @@ import pyarrow.compute as pc
 
 from recsys_spark.data.catalog import Catalog, items_table, read_catalog, read_ids
 from recsys_spark.data.ratings import open_ratings
+from recsys_spark.engine.exchange import Exchange
+from recsys_spark.engine.exchanges import open_exchange
+from recsys_spark.engine.tables import DriverTable
 from recsys_spark.errors import SettingsError
-from recsys_spark.packing.pack import pack
-from recsys_spark.packing.packed import PackedRatings
+from recsys_spark.matrix.pack import pack
+from recsys_spark.matrix.packed import PackedRatings
 from recsys_spark.pipelines.default_input import with_default_input
-from recsys_spark.runtime.rows import Rows
-from recsys_spark.runtime.workspace import Workspace, open_workspace
 from recsys_spark.settings.jobs import ContentJob, Job, NeighborsJob
 from recsys_spark.similarity.listable import listable_items
 from recsys_spark.store.publish import NewRun, new_run
@@ -33,7 +34,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Inputs:
-    work: Workspace
+    exchange: Exchange
     ratings: PackedRatings | None
     catalog: Catalog | None
     items: pa.Table  # a row's position is its item_idx
@@ -56,37 +57,39 @@ def loaded(spark: SparkSession, given: Job, keep_blocked: bool = True) -> Iterat
     source = open_ratings(spark, settings) if settings.data else None
     catalog = read_catalog(spark, settings)
     excluded = read_ids(spark, settings.exclude) if settings.exclude else []
-    origin = {"ratings": source.origin if source else None, "catalog": catalog.origin if catalog else None}
-    model = previous if previous and previous.manifest.made_from(origin) else None
 
-    with open_workspace(spark, settings) as work:
-        packed = (
-            pack(work, source, times=not isinstance(given, NeighborsJob | ContentJob)) if source else None
-        )
-        if packed:
-            _say_what_was_read(packed, origin["ratings"])
+    with open_exchange(spark, settings) as exchange:
+        packed, ratings_origin = None, None
+        if source:
+            packed = pack(exchange, source, times=not isinstance(given, NeighborsJob | ContentJob))
+            ratings_origin = source.origin_given(packed.checksum)
+            _say_what_was_read(packed, ratings_origin)
+        origin = {"ratings": ratings_origin, "catalog": catalog.origin if catalog else None}
+        model = previous if previous and previous.manifest.made_from(origin) else None
         items = items_table(catalog, packed.items if packed else None, packed.titles if packed else None)
         listable = listable_items(items, excluded, settings.min_mean)
         if keep_blocked and model and settings.exclude is None and settings.min_mean is None:
             listable = _listable_in(model, items)
-        yield Inputs(work, packed, catalog, items, listable, origin, model)
+        yield Inputs(exchange, packed, catalog, items, listable, origin, model)
 
 
 @contextmanager
 def publishing(inputs: Inputs, settings: Job, job: str) -> Iterator[NewRun]:
-    with new_run(inputs.work.spark, settings, job, inputs.origin) as run:
+    with new_run(inputs.exchange.spark, settings, job, inputs.origin) as run:
         run.figures.update(n_items=len(inputs.items), item_id_type=str(inputs.items["item_id"].type))
         if packed := inputs.ratings:
             run.figures.update(n_ratings=packed.n_ratings, n_users=packed.n_users, dropped=packed.dropped)
             run.figures.update(user_id_type=str(packed.user_type))
             if packed.rejected is not None:
-                run.write("rejected", Rows.of(inputs.work, packed.rejected))
+                run.write("rejected", DriverTable(inputs.exchange, packed.rejected))
         listable = inputs.listable
         if isinstance(settings, NeighborsJob | ContentJob) and inputs.model and inputs.model.has("histories"):
             # The recommender is kept, and this column is what tells it which items it must not list.
             # A recipe's --min-mean is meant for that table alone; --exclude is meant for every list.
             listable = _listable_in(inputs.model, inputs.items) & (listable if settings.exclude else True)
-        run.write("items", Rows.of(inputs.work, inputs.items.append_column("listable", pa.array(listable))))
+        run.write(
+            "items", DriverTable(inputs.exchange, inputs.items.append_column("listable", pa.array(listable)))
+        )
         yield run
 
 

@@ -27,7 +27,7 @@ def run(spark: SparkSession, settings: ContentJob) -> None:
 def required_content(inputs: Inputs, settings: ContentSettings) -> NeighborLists:
     if inputs.catalog is None:
         raise SettingsError("There is no catalog beside the ratings. Name one with --items.")
-    lists = find_content_neighbors(inputs.work, inputs.catalog, inputs.items, settings, inputs.listable)
+    lists = find_content_neighbors(inputs.exchange, inputs.catalog, inputs.items, settings, inputs.listable)
     if lists is None:
         raise DataError(
             f"{inputs.catalog.origin['data']} has no text to compare. "
@@ -38,4 +38,4 @@ def required_content(inputs: Inputs, settings: ContentSettings) -> NeighborLists
 
 def write_content(new: NewRun, lists: NeighborLists, settings: ContentSettings) -> None:
     about = settings.model_dump(mode="json", include=set(ContentSettings.model_fields))
-    new.write("content_neighbors", lists.rows(), about=about | {"measure": "cosine"})
+    new.write("content_neighbors", lists.table(), about=about | {"measure": "cosine"})

@@ -6,8 +6,8 @@ import logging
 from typing import TYPE_CHECKING, Any
 
 from recsys_spark.data import locate
+from recsys_spark.engine.platform import is_local
 from recsys_spark.errors import SettingsError
-from recsys_spark.runtime.platform import is_local
 from recsys_spark.settings.input import NONE, InputSettings
 from recsys_spark.settings.jobs import ContentJob, Job
 from recsys_spark.store.runs import StoredRun

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, get_args
 import numpy as np
 import pyarrow as pa
 
+from recsys_spark.engine.tables import DriverTable
 from recsys_spark.evaluation import prediction, scoring
 from recsys_spark.evaluation.metrics import with_interval
 from recsys_spark.evaluation.tables import NeighborTables, as_links
@@ -17,7 +18,6 @@ from recsys_spark.pipelines.common import Inputs, loaded
 from recsys_spark.pipelines.experiment import Experiment
 from recsys_spark.pipelines.recommender import neighbor_tables
 from recsys_spark.recommend.als_training import fit_item_factors
-from recsys_spark.runtime.rows import Rows
 from recsys_spark.settings.recommend import Algorithm
 from recsys_spark.similarity.hybrid import blend
 from recsys_spark.similarity.lists import NeighborLists
@@ -67,7 +67,9 @@ def run(spark: SparkSession, settings: EvaluateJob) -> None:
             with new_run(spark, settings, "evaluate", inputs.origin) as new:
                 new.figures.update(inputs.model.manifest.figures)
                 new.write(
-                    "evaluation", Rows.of(inputs.work, pa.Table.from_pylist(results, SCHEMA)), about=about
+                    "evaluation",
+                    DriverTable(inputs.exchange, pa.Table.from_pylist(results, SCHEMA)),
+                    about=about,
                 )
 
 

@@ -12,9 +12,9 @@ import pyarrow.compute as pc
 from recsys_spark.data.catalog import items_table
 from recsys_spark.errors import DataError
 from recsys_spark.evaluation.fitting import Fitter
-from recsys_spark.evaluation.holdout import Holdout, join_slices
+from recsys_spark.evaluation.holdout import Holdout, collect_sample
 from recsys_spark.evaluation.scoring import listed_items
-from recsys_spark.evaluation.splits import Split, plan_split, sample_users
+from recsys_spark.evaluation.splits import Split, plan_split
 from recsys_spark.recommend.recommender import Recommender
 
 if TYPE_CHECKING:
@@ -39,9 +39,7 @@ class Experiment:
         split = plan_split(inputs.packed, settings.split, settings.test_share, seed)
         training = training_part(inputs, split)
         share = settings.max_users / inputs.packed.n_users
-        sample = join_slices(
-            inputs.packed.collect("Sampling users", lambda users: sample_users(users, share, seed))
-        )
+        sample = collect_sample(inputs.packed, share, seed)
         holdout = Holdout.of(sample, split, training.items["item_id"].combine_chunks(), seed)
         if not len(holdout.rating):
             raise DataError(

@@ -27,21 +27,19 @@ def run(spark: SparkSession, settings: NeighborsJob) -> None:
         publishing(inputs, settings, "neighbors") as new,
     ):
         if settings.of == "users":
-            _write(new, "user_neighbors", find_user_neighbors(inputs.packed, settings), settings)
+            write_neighbors(new, "user_neighbors", find_user_neighbors(inputs.packed, settings), settings)
         else:
-            write_neighbors(new, inputs, settings)
+            write_neighbors(new, "neighbors", rating_neighbors(inputs, settings), settings)
 
 
-def write_neighbors(new: NewRun, inputs: Inputs, settings: NeighborSettings) -> NeighborLists:
+def rating_neighbors(inputs: Inputs, settings: NeighborSettings) -> NeighborLists:
     announce_work(inputs.packed, settings)
-    lists = find_neighbors(inputs.packed, settings, inputs.listable)
-    _write(new, "neighbors", lists, settings)
-    return lists
+    return find_neighbors(inputs.packed, settings, inputs.listable)
 
 
-def _write(new: NewRun, table: str, lists: NeighborLists, settings: NeighborSettings) -> None:
+def write_neighbors(new: NewRun, table: str, lists: NeighborLists, settings: NeighborSettings) -> None:
     if not new.write(
-        table, lists.rows(), about=settings.model_dump(include=set(NeighborSettings.model_fields))
+        table, lists.table(), about=settings.model_dump(include=set(NeighborSettings.model_fields))
     ):
         log.warning(
             "No neighbors were found: no pair scores above 0 with --min-ratings %d and --min-support %d.",

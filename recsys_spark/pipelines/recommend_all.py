@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from recsys_spark.engine.tables import LazyTable
 from recsys_spark.evaluation.fitting import Fitter
 from recsys_spark.model.items import display_title
 from recsys_spark.model.recommenders import HISTORIES, open_recommender, table_name
@@ -19,7 +20,6 @@ from recsys_spark.recommend import ragged
 from recsys_spark.recommend.histories import Histories
 from recsys_spark.recommend.lists import REASON_TEXTS, blocks, make_lists
 from recsys_spark.recommend.recommender import Recommender
-from recsys_spark.runtime.rows import Rows
 from recsys_spark.settings.base import Settings
 from recsys_spark.settings.recommend import DEFAULT_ALGORITHM, RecommendSettings
 from recsys_spark.settings.similarity import ContentSettings, NeighborSettings
@@ -27,7 +27,7 @@ from recsys_spark.settings.similarity import ContentSettings, NeighborSettings
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
-    from recsys_spark.packing.slices import UserSlice
+    from recsys_spark.matrix.slices import UserSlice
     from recsys_spark.settings.jobs import RecommendAllJob
 
 log = logging.getLogger(__name__)
@@ -54,18 +54,18 @@ def run(spark: SparkSession, settings: RecommendAllJob) -> None:
         )
         about = {"algorithm": algorithm, "n": settings.n}
         new.write(
-            "recommendations", list_rows(inputs, recommender, settings.n), [table_name(algorithm)], about
+            "recommendations", list_table(inputs, recommender, settings.n), [table_name(algorithm)], about
         )
 
 
-def list_rows(inputs: Inputs, recommender: Recommender, n: int) -> Rows:
+def list_table(inputs: Inputs, recommender: Recommender, n: int) -> LazyTable:
     item_ids, allowed = inputs.items["item_id"].combine_chunks(), inputs.listable
     counts = inputs.items["rating_count"].fill_null(0).to_numpy()
     titles = pa.array(map(display_title, inputs.items.select(["title", "year"]).to_pylist()), pa.string())
     ids = {"user_id": inputs.packed.user_type, "item_id": item_ids.type}
     schema = pa.schema(ids | {"rank": pa.int32(), "score": pa.float64(), "reason": pa.string()})
 
-    def for_slice(users: UserSlice) -> Iterator[pa.Table]:
+    def for_slice(_: int, users: UserSlice) -> Iterator[pa.Table]:
         for histories in blocks(Histories.of(users), n):
             lists = make_lists(recommender, histories, n, allowed, counts)
             because = titles.take(pa.array(lists.because_idx, mask=lists.because_idx < 0)).fill_null("")
@@ -76,7 +76,7 @@ def list_rows(inputs: Inputs, recommender: Recommender, n: int) -> Rows:
                 [owners, item_ids.take(lists.item_idx), ranks, lists.score, reasons], schema=schema
             )
 
-    return inputs.packed.rows("Recommending", for_slice, schema)
+    return inputs.packed.table("Recommending", for_slice, schema)
 
 
 def _fit(inputs: Inputs, settings: RecommendAllJob, algorithm: str) -> Recommender:

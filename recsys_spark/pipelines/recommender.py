@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import cache
 from typing import TYPE_CHECKING
 
+from recsys_spark.engine.tables import DriverTable
 from recsys_spark.evaluation.fitting import Fitter
 from recsys_spark.evaluation.tables import NeighborTables
 from recsys_spark.model.recommenders import (
@@ -16,7 +17,6 @@ from recsys_spark.model.recommenders import (
 )
 from recsys_spark.recommend.histories import Histories
 from recsys_spark.recommend.recommender import Recommender
-from recsys_spark.runtime.rows import Rows
 from recsys_spark.settings.recommend import DEFAULT_ALGORITHM
 from recsys_spark.similarity.content import find_content_neighbors
 from recsys_spark.similarity.neighbors import find_neighbors, find_user_neighbors
@@ -49,11 +49,13 @@ def neighbor_tables(inputs: Inputs, settings: BuildJob) -> NeighborTables:
     def by_content() -> NeighborLists | None:
         if inputs.catalog is None:
             return None
-        return find_content_neighbors(inputs.work, inputs.catalog, inputs.items, settings, inputs.listable)
+        return find_content_neighbors(
+            inputs.exchange, inputs.catalog, inputs.items, settings, inputs.listable
+        )
 
     return NeighborTables(
         inputs.items["item_id"].combine_chunks(),
-        cache(lambda: find_neighbors(inputs.packed, settings, inputs.listable)),
+        cache(lambda: find_neighbors(inputs.packed, settings, inputs.listable).keep()),
         cache(by_content),
         lambda: find_user_neighbors(inputs.packed, settings),
     )
@@ -65,13 +67,16 @@ def store_recommender(run: NewRun, inputs: Inputs, algorithm: str, recommender: 
     # item-knn is a copy of `neighbors`. The others outlive that table, so trying a measure breaks nothing.
     depends_on = [HISTORIES, "neighbors"] if algorithm == "item-knn" else [HISTORIES]
     run.write(
-        table_name(algorithm), Rows.of(inputs.work, table), depends_on, about | {"algorithm": algorithm}
+        table_name(algorithm),
+        DriverTable(inputs.exchange, table),
+        depends_on,
+        about | {"algorithm": algorithm},
     )
 
 
 def store_histories(run: NewRun, inputs: Inputs, default_algorithm: str) -> None:
     schema = histories_schema(inputs.packed.user_type)
-    rows = inputs.packed.rows(
-        "Writing histories", lambda users: [histories_table(Histories.of(users))], schema
+    rows = inputs.packed.table(
+        "Writing histories", lambda _, users: [histories_table(Histories.of(users))], schema
     )
     run.write(HISTORIES, rows, about={"algorithm": default_algorithm})

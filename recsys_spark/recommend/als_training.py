@@ -11,17 +11,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from recsys_spark.packing.packed import PackedRatings
-from recsys_spark.packing.slices import UserSlice
+from recsys_spark.engine.platform import is_local, read_conf, spark_context
+from recsys_spark.matrix.packed import PackedRatings
+from recsys_spark.matrix.slices import UserSlice
 from recsys_spark.recommend import ragged
 from recsys_spark.recommend.histories import Histories
-from recsys_spark.runtime.platform import is_local, read_conf, spark_context
-from recsys_spark.runtime.rows import Rows
-from recsys_spark.runtime.workspace import TO_DRIVER, Yielded
 from recsys_spark.settings.recommend import RecommendSettings
 
 if TYPE_CHECKING:
-    from pyspark.sql import SparkSession
+    from pyspark.sql import DataFrame, SparkSession
 
 log = logging.getLogger(__name__)
 
@@ -44,10 +42,10 @@ def fit_item_factors(
 
     factors = np.zeros((n_items, settings.als_rank), np.float32)
     triples = _triples(packed, targets, implicit)
-    if not sum(triples.shelf.notes()):
+    if triples.isEmpty():
         return factors
     n_blocks = 1 + packed.n_ratings // RATINGS_PER_BLOCK  # not from the cores, since it changes the result
-    with _iterations(packed.work.spark, settings.als_iterations) as iterations:
+    with _iterations(packed.exchange.spark, settings.als_iterations) as iterations:
         log.info("Fitting ALS: %s factors, %s rounds", settings.als_rank, iterations)
         model = ALS(
             rank=settings.als_rank,
@@ -58,28 +56,23 @@ def fit_item_factors(
             seed=settings.seed,
             numUserBlocks=n_blocks,
             numItemBlocks=n_blocks,
-        ).fit(triples.to_frame())
+        ).fit(triples)
         fitted: Any = model.itemFactors.toPandas()
     factors[fitted["id"]] = np.stack(fitted["features"])
     return factors
 
 
-def _triples(packed: PackedRatings, targets: Callable[[Histories], np.ndarray], implicit: bool) -> Rows:
-    """The notes on its shelf are row counts."""
-    sizes = [packed.totals.users_per_slice[key] for (key,) in packed.slice_keys]
-    first_user = ragged.indptr_of(sizes)
+def _triples(packed: PackedRatings, targets: Callable[[Histories], np.ndarray], implicit: bool) -> DataFrame:
+    first_users = packed.first_users
 
-    def number(index: int, users: UserSlice) -> Yielded:
+    def number(index: int, users: UserSlice) -> Iterator[pa.Table]:
         histories = Histories.of(users)
-        user_idx, values = first_user[index] + ragged.owners(histories.indptr), targets(histories)
+        user_idx, values = first_users[index] + ragged.owners(histories.indptr), targets(histories)
         triples = pa.table([user_idx, histories.item_idx, values.astype("f4")], names=TRIPLES.names)
-        if implicit:  # Spark regularizes by the number of likes, so a user or item with none can be singular
-            triples = triples.filter(pa.array(values > 0))
-        return (index, triples), (TO_DRIVER, len(triples))
+        # Spark regularizes by the number of likes, so a user or item with none can be singular.
+        yield triples.filter(pa.array(values > 0)) if implicit else triples
 
-    shelf = packed.run("Preparing ALS", number)
-    keys = [[index] for index in range(len(sizes))]
-    return Rows(packed.work, "Fitting ALS", TRIPLES, shelf, keys, lambda _, tables: tables)
+    return packed.table("Preparing ALS", number, TRIPLES).to_frame()
 
 
 @contextmanager

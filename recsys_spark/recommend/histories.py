@@ -11,7 +11,7 @@ import pyarrow as pa
 from recsys_spark.recommend import ragged
 
 if TYPE_CHECKING:
-    from recsys_spark.packing.slices import UserSlice
+    from recsys_spark.matrix.slices import UserSlice
 
 OLDEST = 2**32 - 1  # seconds; a rating with no time counts as this old
 

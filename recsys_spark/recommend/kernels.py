@@ -3,8 +3,8 @@
 import numpy as np
 from numba.extending import register_jitable
 
+from recsys_spark.engine.compiled import kernel
 from recsys_spark.recommend import scorer
-from recsys_spark.runtime.compiled import kernel
 
 for step in (scorer.add_votes, scorer.pick, scorer.explain):
     register_jitable(step)

@@ -5,9 +5,9 @@ from collections import Counter
 import numpy as np
 import pyarrow as pa
 
+from recsys_spark.matrix.packed import PackedRatings
 from recsys_spark.model import charts
 from recsys_spark.model.items import Filters, ItemIndex
-from recsys_spark.packing.packed import PackedRatings
 from recsys_spark.report.distributions import Figures, count_distribution, histogram, timeline, value_edges
 from recsys_spark.report.tally import Tally, count_ratings_in_bins, tally
 

@@ -1,13 +1,13 @@
-"""Counting on the executors. A slice of users becomes a few small histograms, and the driver adds them up."""
+"""Counting on the executors. A slice of users becomes a few small histograms, which are added up."""
 
 from collections import Counter
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import partial
 
 import numpy as np
 
-from recsys_spark.packing.packed import PackedRatings
-from recsys_spark.packing.slices import NO_TIME, UserSlice
+from recsys_spark.matrix.packed import PackedRatings
+from recsys_spark.matrix.slices import NO_TIME, UserSlice
 
 MOST_BARS = 50
 MS_PER_DAY = 86_400_000
@@ -36,7 +36,7 @@ class Tally:
             highest=float(values.max(initial=-np.inf)),
         )
 
-    def merged(self, other: "Tally") -> "Tally":
+    def __add__(self, other: "Tally") -> "Tally":
         by_value = None
         if self.ratings_by_value is not None and other.ratings_by_value is not None:
             by_value = self.ratings_by_value + other.ratings_by_value
@@ -50,12 +50,12 @@ class Tally:
 
 
 def tally(packed: PackedRatings) -> Tally:
-    return reduce(Tally.merged, packed.collect("Counting", Tally.of))
+    return packed.add_up("Counting", Tally.of)
 
 
 def count_ratings_in_bins(packed: PackedRatings, edges: np.ndarray) -> np.ndarray:
     """A second pass, for ratings on a fine scale: the bins' edges depend on the first pass's extremes."""
-    return np.sum(list(packed.collect("Binning ratings", partial(_bin_ratings, edges))), axis=0)
+    return packed.add_up("Binning ratings", partial(_bin_ratings, edges))
 
 
 def _bin_ratings(edges: np.ndarray, users: UserSlice) -> np.ndarray:

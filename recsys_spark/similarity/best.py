@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recsys_spark.runtime.compiled import kernel, kernel_in_place, kernel_inline
+from recsys_spark.engine.compiled import kernel, kernel_in_place, kernel_inline
 from recsys_spark.similarity.lanes import prefetch
 
 LEAST_SCORE = 1e-9

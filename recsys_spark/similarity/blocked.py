@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from itertools import combinations_with_replacement, islice
+from itertools import combinations_with_replacement, groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
 
-from recsys_spark.runtime.workspace import PROGRESS, Shelf, Yielded
+from recsys_spark.engine.exchange import PROGRESS, Blocks, StageOutput
 from recsys_spark.similarity.best import Best
 from recsys_spark.similarity.lists import Pages
-from recsys_spark.similarity.pairs import Items
-from recsys_spark.similarity.problem import Problem
+from recsys_spark.similarity.similarity_input import SimilarityInput
 from recsys_spark.similarity.sparse import Sparse
 from recsys_spark.similarity.tile import PER_PANEL_BYTE, PER_SCATTER_STEP, PER_SCORED_PAIR, Tile
 
-# A tile holds two blocks. The rest is for the interpreter, the panel and the parcels on their way in and out.
+# A tile holds two blocks. The rest is for the interpreter, the panel and the arrays on their way in and out.
 BLOCK_SHARE_OF_MEMORY = 0.28
 LEAST_TASK_NANOSECONDS = 2e8
 
@@ -31,48 +30,50 @@ class Part(NamedTuple):
     of: int
 
 
-def blocked_join(problem: Problem, pages: Pages) -> Shelf:
+def blocked_join(problem: SimilarityInput, pages: Pages) -> StageOutput:
     """Partial lists, by page. Merging those under a key gives that page's lists."""
     bounds = _block_bounds(problem)
     blocks, parts = problem.cut_into_blocks(bounds), _plan(problem, bounds)
-    scoring, k, counts, dtype = problem.scoring, problem.k, problem.counts, problem.valuer.dtype
-    items, meets_all, n_slices, n_users = (
-        blocks.items,
-        blocks.meets_all,
-        blocks.n_slices,
+    terms, counts, dtype, n_users = (
+        problem.item_terms,
+        problem.counts,
+        problem.valuer.dtype,
         problem.packed.n_users,
     )
 
-    def task(index: int, parcels: Iterator[Sparse]) -> Yielded:
-        part = parts[index]
-        ranges = [range(bounds[block], bounds[block + 1]) for block in sorted({part.left, part.right})]
-        sides = [Sparse.side_by_side(islice(parcels, n_slices), counts[side], dtype) for side in ranges]
+    def task(index: int, received: Blocks) -> Blocks:
+        part, ranges, sides = parts[index], [], []
+        for block, of_block in groupby(received, itemgetter(0)):
+            ranges.append(range(bounds[block], bounds[block + 1]))
+            sides.append(Sparse.side_by_side(map(itemgetter(1), of_block), counts[ranges[-1]], dtype))
         in_tile = np.concatenate([np.arange(side.start, side.stop) for side in ranges])
-        tile = Tile(sides[0], sides[-1], n_users, Items(*(of[in_tile] for of in items)), meets_all[in_tile])
-        best = Best.empty(len(in_tile), k)
-        for done in tile.solve(scoring, best, part.turn, part.of):
+        squares = np.concatenate([side.row_squares() for side in sides])
+        meets_all = terms.meets_all(in_tile, squares, any(side.values.min(initial=1) < 0 for side in sides))
+        tile = Tile(sides[0], sides[-1], n_users, terms.of(in_tile, squares), meets_all)
+        best = Best.empty(len(in_tile), terms.k)
+        for done in tile.solve(terms.scoring, best, part.turn, part.of):
             yield PROGRESS, done
         yield from pages.split(best, ranges[0], 0)
         if len(ranges) > 1:
             yield from pages.split(best, ranges[1], len(ranges[0]))
 
-    keys = [sorted({*blocks.keys(part.left), *blocks.keys(part.right)}) for part in parts]
-    lists = problem.packed.work.run_on_shelf("Comparing pairs", blocks.shelf, task, keys)
-    blocks.shelf.release()
+    keys = [sorted({part.left, part.right}) for part in parts]
+    lists = problem.packed.exchange.run("Comparing pairs", blocks.shuffled(keys), task)
+    blocks.release()
     return lists
 
 
-def _block_bounds(problem: Problem) -> list[int]:
+def _block_bounds(problem: SimilarityInput) -> list[int]:
     """As few blocks as fit, of about equal size. The scatter loop copies the left block, hence the 1.5."""
     per_rating = 1.5 * (4 + problem.valuer.dtype.itemsize)
     per_item = 12 * Best.room(problem.k) + 8 * problem.scoring.n_sums + 100
     size = np.cumsum(per_rating * problem.counts + per_item)
-    n_blocks = math.ceil(size[-1] / (BLOCK_SHARE_OF_MEMORY * problem.packed.work.task_memory))
+    n_blocks = math.ceil(size[-1] / (BLOCK_SHARE_OF_MEMORY * problem.packed.exchange.task_memory))
     cuts = np.searchsorted(size, np.linspace(0, size[-1], n_blocks + 1)[1:-1], side="right")
     return np.unique([0, *cuts, problem.n_items]).tolist()
 
 
-def _plan(problem: Problem, bounds: list[int]) -> list[Part]:
+def _plan(problem: SimilarityInput, bounds: list[int]) -> list[Part]:
     """Share out the tiles so that the cores finish together: by a rough cost, the longest first."""
     n_items, n_ratings = np.diff(bounds), np.add.reduceat(problem.counts, bounds[:-1]).astype(float)
     shares = n_ratings / problem.packed.n_ratings
@@ -84,8 +85,14 @@ def _plan(problem: Problem, bounds: list[int]) -> list[Part]:
         return min(by_panel, by_scatter) / (2 if left == right else 1)
 
     costs = {tile: cost(*tile) for tile in combinations_with_replacement(range(len(n_items)), 2)}
-    n_tasks = problem.packed.work.cores * (1 if len(costs) == 1 else 2)
-    per_task = max(sum(costs.values()) / n_tasks, LEAST_TASK_NANOSECONDS)
-    n_parts = {tile: max(1, round(of_tile / per_task)) for tile, of_tile in costs.items()}
+    exchange = problem.packed.exchange
+    per_task = sum(costs.values()) / (exchange.cores * (1 if len(costs) == 1 else 2))
+
+    def least_task(tile: tuple[int, int]) -> float:
+        """Every task of a tile receives all of it, and must have at least as much to compute."""
+        n_bytes = (4 + problem.valuer.dtype.itemsize) * n_ratings[list(set(tile))].sum()
+        return max(LEAST_TASK_NANOSECONDS, exchange.nanoseconds_per_byte * n_bytes)
+
+    n_parts = {tile: max(1, round(cost / max(per_task, least_task(tile)))) for tile, cost in costs.items()}
     longest_first = sorted(costs, key=lambda tile: -costs[tile] / n_parts[tile])
     return [Part(*tile, index, n_parts[tile]) for tile in longest_first for index in range(n_parts[tile])]

@@ -11,11 +11,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from recsys_spark.packing.pack import count_slices, pack_pieces
-from recsys_spark.packing.packed import PackedRatings
-from recsys_spark.packing.pieces import cut_by_user
-from recsys_spark.runtime.rows import Rows
-from recsys_spark.runtime.workspace import Batches, Workspace, Yielded
+from recsys_spark.engine.exchange import Batches, Exchange
+from recsys_spark.engine.tables import DriverTable
+from recsys_spark.matrix.pack import count_slices, pack_pieces, to_pieces
+from recsys_spark.matrix.packed import PackedRatings
 from recsys_spark.settings.similarity import ContentSettings, NeighborSettings
 from recsys_spark.similarity.lists import NeighborLists
 from recsys_spark.similarity.neighbors import find_neighbors
@@ -32,7 +31,7 @@ NO_CAP = 2**31 - 1  # CountVectorizer's default drops all but 262,144 terms, wit
 
 
 def find_content_neighbors(
-    work: Workspace,
+    exchange: Exchange,
     catalog: Catalog,
     items: pa.Table,
     settings: ContentSettings,
@@ -46,11 +45,12 @@ def find_content_neighbors(
     item_idx = pc.index_in(catalog.table["item_id"].cast(ids.type), ids)
     offsets = np.searchsorted(terms.row, np.arange(len(item_idx) + 1)).astype(np.int32)
     documents = pa.table({"item_id": item_idx, "terms": pa.ListArray.from_arrays(offsets, terms.term)})
-    packed = _pack_counts(work, _count_terms(Rows.of(work, documents).to_frame()), len(terms.row), len(ids))
+    counts = _count_terms(DriverTable(exchange, documents).to_frame())
+    packed = _pack_counts(exchange, counts, len(terms.row), len(ids))
     weighting = settings.term_weighting
     cosine = NeighborSettings(top_k=settings.top_k, weighting=weighting, min_ratings=0, shrinkage=0)
-    lists = find_neighbors(packed, cosine, listable)
-    packed.shelf.release()
+    lists = find_neighbors(packed, cosine, listable).compute()
+    packed.slices.release()
     return replace(lists, ids=ids)
 
 
@@ -64,13 +64,12 @@ def _count_terms(documents: DataFrame) -> DataFrame:
     return sparse.select("item_id", "vector.indices", "vector.values")
 
 
-def _pack_counts(work: Workspace, counts: DataFrame, n_entries: int, n_items: int) -> PackedRatings:
-    n_slices = count_slices(work, n_entries)
-
-    def cut(batches: Batches) -> Yielded:
-        return (piece for rows in _entries(batches) for piece in cut_by_user(rows, n_slices))
-
-    packed = pack_pieces(work, work.run("Counting terms", counts, cut), n_slices)
+def _pack_counts(exchange: Exchange, counts: DataFrame, n_entries: int, n_items: int) -> PackedRatings:
+    n_slices = count_slices(exchange, n_entries)
+    pieces = exchange.scan(
+        "Counting terms", counts, lambda i, batches: to_pieces(i, _entries(batches), n_slices)
+    )
+    packed = pack_pieces(exchange, pieces, n_slices)
     # Packing ranks the items by their number of terms. Put them back in the order that breaks ties.
     n_terms = np.zeros(n_items, np.int64)
     n_terms[packed.item_ids.to_numpy()] = packed.item_counts

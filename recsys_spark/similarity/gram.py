@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from recsys_spark.packing.packed import PackedRatings
+from recsys_spark.engine.exchange import Blocks
+from recsys_spark.matrix.packed import PackedRatings
 from recsys_spark.settings.similarity import NeighborSettings
 from recsys_spark.similarity.best import neighbor_of
 from recsys_spark.similarity.measures import SHARED_USERS
@@ -10,12 +11,24 @@ from recsys_spark.similarity.neighbors import self_join
 
 
 def gram_matrix(packed: PackedRatings, n_items: int) -> np.ndarray:
-    """XᵀX of the binary ratings of the first `n_items` items, on the driver."""
+    """XᵀX of the binary ratings of the first `n_items` items, as float32 on the driver."""
     counts = packed.item_counts[:n_items]
     everything = NeighborSettings(top_k=len(counts), shrinkage=0)
     lists = self_join(packed, everything, SHARED_USERS, np.ones(len(counts), bool))
-    gram = np.diag(counts.astype(np.float64))
-    for parcel in lists.parcels():  # no list is cut, so they need no merging
-        gram[parcel.owners, neighbor_of(parcel.lists.standing)] = parcel.lists.support
-    lists.shelf.release()
+    pages, keys, size = lists.pages, lists.keys, len(counts)
+
+    def to_rows(index: int, blocks: Blocks) -> Blocks:
+        items = pages.items(keys[index], size)
+        rows = np.zeros((len(items), size), np.float32)
+        for _, some in blocks:  # no list is cut, so they need no merging
+            rows[some.owners - items.start, neighbor_of(some.lists.standing)] = some.lists.support
+        yield index, (items.start, rows)
+
+    bands = packed.exchange.run("Counting shared users", lists.candidates.shuffled(keys), to_rows)
+    gram = np.zeros((size, size), np.float32)
+    for first, rows in bands.collect(gram.nbytes):
+        gram[first : first + len(rows)] = rows
+    bands.release()
+    lists.candidates.release()
+    np.fill_diagonal(gram, counts)
     return gram

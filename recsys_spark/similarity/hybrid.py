@@ -9,17 +9,16 @@ ratings shrink with little evidence, which leaves the last term to order the lis
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import takewhile
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from recsys_spark.runtime.workspace import Yielded
+from recsys_spark.engine.exchange import Blocks
 from recsys_spark.similarity.best import Best, neighbor_of, offer_all, score_of, standings_of
-from recsys_spark.similarity.lists import Candidates, NeighborLists
+from recsys_spark.similarity.lists import NeighborLists
 
 CONTENT_WEIGHT = 0.2
 PERIOD_BOOST = 3.5
@@ -79,10 +78,11 @@ def blend(items: pa.Table, by_ratings: NeighborLists, by_content: NeighborLists)
     )
     offset = runs[-1][-1] + 1
 
-    def task(index: int, parcels: Iterator[Candidates]) -> Yielded:
+    def task(index: int, blocks: Blocks) -> Blocks:
         span = pages.items(runs[index], n_items)
-        rated = pages.merge(takewhile(bool, parcels), span, k)
-        alike = pages.merge(parcels, span, k)
+        by_table = groupby(blocks, lambda block: block[0] >= offset)
+        merged = {is_content: pages.merge(of_table, span, k) for is_content, of_table in by_table}
+        rated, alike = (merged.get(is_content) or Best.empty(len(span), k) for is_content in (False, True))
         best = Best.empty(len(span), k)
         for first in range(0, len(span), pages.size):
             some = range(first, min(first + pages.size, len(span)))
@@ -92,11 +92,10 @@ def blend(items: pa.Table, by_ratings: NeighborLists, by_content: NeighborLists)
             )
         return pages.split(best, span, 0)
 
-    # Each task gets its pages by ratings, then an empty parcel to mark their end, then those by content.
-    work = by_content.work
-    shelf = by_ratings.shelf.beside(work.put([(0, None)]), offset).beside(by_content.shelf, offset + 1)
-    keys = [[*run, offset, *(page + offset + 1 for page in run)] for run in runs]
-    return replace(by_content, shelf=work.run_on_shelf("Blending neighbors", shelf, task, keys))
+    both = by_ratings.candidates.union(by_content.candidates, offset)
+    keys = [[*run, *(page + offset for page in run)] for run in runs]
+    blended = by_content.exchange.run("Blending neighbors", both.shuffled(keys), task)
+    return replace(by_content, candidates=blended)
 
 
 def _entries(best: Best, some: range, first_item: int) -> Entries:

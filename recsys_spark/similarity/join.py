@@ -9,24 +9,36 @@ import pyarrow as pa
 from pyspark.sql import Window
 from pyspark.sql import functions as F
 
-from recsys_spark.runtime.rows import Rows
-from recsys_spark.runtime.workspace import Batches, Shelf, Yielded
+from recsys_spark.engine.exchange import Batches, Blocks, StageOutput
+from recsys_spark.matrix.slices import UserSlice
 from recsys_spark.similarity.best import standings_of
 from recsys_spark.similarity.lists import Pages
 from recsys_spark.similarity.measures import score_pairs
-from recsys_spark.similarity.problem import Problem
-from recsys_spark.similarity.sparse import Sparse
+from recsys_spark.similarity.similarity_input import SimilarityInput
 
 VALUES = pa.schema([("item", pa.int64()), ("user", pa.int64()), ("value", pa.float64())])
 SUMS = ["n", "xy", "x", "y", "xx", "yy"]  # in the order of measures.py
 
 
-def dataframe_join(problem: Problem, pages: Pages) -> Shelf:
+def dataframe_join(problem: SimilarityInput, pages: Pages) -> StageOutput:
     """Lists by page, as `blocked_join` gives them."""
-    work, scoring = problem.packed.work, problem.scoring
-    blocks = problem.cut_into_blocks([0, problem.n_items])
-    items = blocks.items
-    values = Rows(work, "", VALUES, blocks.shelf, [[key] for key in blocks.keys(0)], _as_rows).to_frame()
+    packed, valuer, scoring, n_items = problem.packed, problem.valuer, problem.scoring, problem.n_items
+    exchange, first_users = packed.exchange, packed.first_users
+
+    def as_rows(index: int, users: UserSlice) -> Iterator[pa.Table]:
+        matrix = valuer.matrix(users)
+        user_idx = users.per_rating(first_users[index] + np.arange(len(users.user_ids)))
+        yield pa.table([matrix.idx, user_idx, matrix.values], names=VALUES.names).filter(matrix.idx < n_items)
+
+    def item_sums(users: UserSlice) -> np.ndarray:
+        matrix = valuer.matrix(users)
+        terms = np.square(matrix.values, dtype=np.float64), matrix.values < 0
+        return np.array([np.bincount(matrix.idx, term, n_items)[:n_items] for term in terms])
+
+    squares, n_negative = packed.add_up("Totalling items", item_sums)
+    items = problem.item_terms.of(np.arange(n_items), squares)
+    meets_all = problem.item_terms.meets_all(items.item_idx, squares, n_negative.any())
+    values = packed.table("Unpacking", as_rows, VALUES).to_frame()
 
     x, y = F.col("x"), F.col("y")
     sums = (
@@ -40,11 +52,11 @@ def dataframe_join(problem: Problem, pages: Pages) -> Shelf:
             )
         )
     )
-    if blocks.meets_all.any():
-        near = work.spark.createDataFrame(
-            [(i,) for i in np.flatnonzero(blocks.meets_all).tolist()], "neighbor long"
+    if meets_all.any():
+        near = exchange.spark.createDataFrame(
+            [(i,) for i in np.flatnonzero(meets_all).tolist()], "neighbor long"
         )
-        strangers = work.spark.range(problem.n_items).toDF("item").crossJoin(near)
+        strangers = exchange.spark.range(problem.n_items).toDF("item").crossJoin(near)
         sums = sums.join(strangers, ["item", "neighbor"], "full").fillna(0.0)
 
     def score(batches: Batches) -> Batches:
@@ -58,19 +70,11 @@ def dataframe_join(problem: Problem, pages: Pages) -> Shelf:
             standing = standings_of(scores * items.appeal[neighbor], neighbor)
             yield pa.record_batch([item, standing, batch["n"]], names=["item", "standing", "support"])
 
-    def gather(batches: Batches) -> Yielded:
+    def gather(_: int, batches: Batches) -> Blocks:
         for batch in batches:
             yield from pages.gather(*map(np.array, batch.columns))
 
     scored = sums.where("item != neighbor").mapInArrow(score, "item long, standing long, support double")
     rank = F.row_number().over(Window.partitionBy("item").orderBy(F.desc("standing")))
     best = scored.where("standing > 0").withColumn("rank", rank).where(F.col("rank") <= problem.k)
-    lists = work.run("Joining ratings", best.drop("rank"), gather)
-    blocks.shelf.release()
-    return lists
-
-
-def _as_rows(_: int, parcels: Iterator[Sparse]) -> Iterator[pa.Table]:
-    for by_item in parcels:
-        item = np.repeat(np.arange(by_item.n_rows), np.diff(by_item.indptr))
-        yield pa.table([item, by_item.idx, by_item.values], names=VALUES.names)
+    return exchange.scan("Joining ratings", best.drop("rank"), gather)

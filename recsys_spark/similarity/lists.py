@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, groupby
-from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from recsys_spark.runtime.rows import Rows
-from recsys_spark.runtime.workspace import Shelf, Workspace, Yielded
+from recsys_spark.engine.exchange import Blocks, Exchange, StageOutput
+from recsys_spark.engine.tables import LazyTable
 from recsys_spark.similarity.best import Best, Lists, neighbor_of, offer_all, score_of
 
 ENTRIES_PER_PAGE = 2**17
@@ -24,7 +22,6 @@ BYTES_PER_ENTRY = 250  # at the peak of a task that turns entries into rows with
 class Candidates(NamedTuple):
     """Some neighbors for the consecutive items of one page that start at `first`."""
 
-    page: int
     first: int
     lists: Lists
 
@@ -35,7 +32,7 @@ class Candidates(NamedTuple):
 
 @dataclass(frozen=True)
 class Pages:
-    """Lists are shelved in pages of consecutive items. Tables with the same top k have the same pages."""
+    """Lists travel in pages of consecutive items. Tables with the same top k have the same pages."""
 
     top_k: int
 
@@ -43,29 +40,28 @@ class Pages:
     def size(self) -> int:
         return max(1, ENTRIES_PER_PAGE // self.top_k)
 
-    def split(self, best: Best, items: range, first_list: int) -> Yielded:
-        """Shelve the lists of `items`, which start at `first_list` in `best`."""
+    def split(self, best: Best, items: range, first_list: int) -> Blocks:
+        """The blocks for the lists of `items`, which start at `first_list` in `best`."""
         for page in range(items.start // self.size, math.ceil(items.stop / self.size)):
             first, end = max(page * self.size, items.start), min((page + 1) * self.size, items.stop)
             lists = best.cut(first - items.start + first_list, end - items.start + first_list)
             if len(lists.standing):
-                yield page, Candidates(page, first, lists)
+                yield page, Candidates(first, lists)
 
-    def gather(self, owners: np.ndarray, standing: np.ndarray, support: np.ndarray) -> Yielded:
-        """Shelve loose entries."""
+    def gather(self, owners: np.ndarray, standing: np.ndarray, support: np.ndarray) -> Blocks:
+        """The blocks for loose entries."""
         order = np.argsort(owners, kind="stable")
         for page in np.unique(owners // self.size).tolist():
             indptr = np.searchsorted(owners, page * self.size + np.arange(self.size + 1), sorter=order)
             entries = order[indptr[0] : indptr[-1]]
             lists = Lists(indptr - indptr[0], standing[entries], support[entries].astype(np.int32))
-            yield page, Candidates(page, page * self.size, lists)
+            yield page, Candidates(page * self.size, lists)
 
-    def merge(self, parcels: Iterable[Candidates], items: range, k: int) -> Best:
+    def merge(self, blocks: Blocks, items: range, k: int) -> Best:
         best = Best.empty(len(items), k)
-        for parcel in parcels:
-            offer_all(
-                best, parcel.owners - np.int32(items.start), parcel.lists.standing, parcel.lists.support
-            )
+        for _, candidates in blocks:
+            lists = candidates.lists
+            offer_all(best, candidates.owners - np.int32(items.start), lists.standing, lists.support)
         return best
 
     def items(self, pages: list[int], n_items: int) -> range:
@@ -77,14 +73,13 @@ class NeighborArrays(NamedTuple):
 
     indptr: np.ndarray
     neighbor_idx: np.ndarray
-    score: np.ndarray
-    support: np.ndarray
+    score: np.ndarray  # float32
 
 
 @dataclass(frozen=True)
 class NeighborLists:
-    work: Workspace
-    shelf: Shelf  # Candidates, by page
+    exchange: Exchange
+    candidates: StageOutput  # Candidates, by page
     pages: Pages
     ids: pa.Array  # what an item_idx points into
     n_owners: int  # only the first items can have a list
@@ -98,19 +93,29 @@ class NeighborLists:
     def keys(self) -> list[list[int]]:
         """Runs of pages that fit a task's memory, and keep the cores busy."""
         n_pages = max(1, math.ceil(self.n_owners / self.pages.size))
-        to_fit = math.ceil(self.n_owners * self.k * BYTES_PER_ENTRY / self.work.task_memory)
-        n_tasks = min(n_pages, max(1, math.ceil(to_fit / self.work.cores)) * self.work.cores)
+        to_fit = math.ceil(self.n_owners * self.k * BYTES_PER_ENTRY / self.exchange.task_memory)
+        n_tasks = min(n_pages, max(1, math.ceil(to_fit / self.exchange.cores)) * self.exchange.cores)
         return [pages.tolist() for pages in np.array_split(np.arange(n_pages), n_tasks)]
 
-    def rows(self) -> Rows:
+    def keep(self) -> NeighborLists:
+        """For lists that are read more than once."""
+        self.candidates.keep()
+        return self
+
+    def compute(self) -> NeighborLists:
+        """Keep them now, so that the ratings can be released."""
+        self.candidates.compute()
+        return self
+
+    def table(self) -> LazyTable:
         """item_id, neighbor_id, rank, score, support. Each file is sorted by item_id and rank."""
         ids, pages, keys, k, n_owners = self.ids, self.pages, self.keys, self.k, self.n_owners
         numbers = [("rank", pa.int32()), ("score", pa.float64()), ("support", pa.int32())]
         schema = pa.schema([(self.id_column, ids.type), ("neighbor_id", ids.type), *numbers])
 
-        def expand(index: int, parcels: Iterator[Candidates]) -> Iterator[pa.Table]:
+        def expand(index: int, blocks: Blocks) -> Iterator[pa.Table]:
             items = pages.items(keys[index], n_owners)
-            best = pages.merge(parcels, items, k)
+            best = pages.merge(blocks, items, k)
             by_id = pc.sort_indices(ids[items.start : items.stop]).to_numpy().astype(np.int64)
             for some in np.array_split(by_id, 1 + len(items) // pages.size):
                 lists = best.ranked(some)
@@ -119,21 +124,27 @@ class NeighborLists:
                 pair = ids.take(some[owners] + items.start), ids.take(neighbor_of(lists.standing))
                 yield pa.table([*pair, rank, score_of(lists.standing), lists.support], names=schema.names)
 
-        return Rows(self.work, "Writing neighbors", schema, self.shelf, keys, expand)
+        return LazyTable(self.exchange, "Writing neighbors", schema, self.candidates.shuffled(keys), expand)
 
-    def parcels(self) -> Iterator[Candidates]:
-        """Page by page, on the driver."""
-        return self.shelf.fetch(list(chain(*self.keys)))
+    def arrays(self, most: int) -> NeighborArrays:
+        """The first `most` of each list, merged by tasks, on the driver: one list for each of `ids`."""
+        pages, keys, k, n_owners = self.pages, self.keys, min(self.k, most), self.n_owners
 
-    def arrays(self) -> NeighborArrays:
-        """All the lists, on the driver: one for each of `ids`."""
-        counts, pieces = np.zeros(len(self.ids), np.int64), []
-        for page, parcels in groupby(self.parcels(), attrgetter("page")):
-            items = self.pages.items([page], self.n_owners)
-            lists = self.pages.merge(parcels, items, self.k).ranked(np.arange(len(items)))
-            counts[items.start : items.stop] = np.diff(lists.indptr)
-            pieces.append(lists)
-        standing = np.concatenate([np.empty(0, np.int64), *(lists.standing for lists in pieces)])
-        support = np.concatenate([np.empty(0, np.int32), *(lists.support for lists in pieces)])
-        indptr = np.concatenate([[0], np.cumsum(counts)])
-        return NeighborArrays(indptr, neighbor_of(standing), score_of(standing), support)
+        def task(index: int, blocks: Blocks) -> Blocks:
+            items = pages.items(keys[index], n_owners)
+            lists = pages.merge(blocks, items, k).ranked(np.arange(len(items)))
+            scores = score_of(lists.standing).astype(np.float32)
+            yield index, (items.start, NeighborArrays(lists.indptr, neighbor_of(lists.standing), scores))
+
+        merged = self.exchange.run("Merging lists", self.candidates.shuffled(keys), task)
+        counts, neighbors, scores = np.zeros(len(self.ids), np.int64), [], []
+        for first, part in merged.collect(n_bytes=8 * k * n_owners):
+            counts[first : first + len(part.indptr) - 1] = np.diff(part.indptr)
+            neighbors.append(part.neighbor_idx)
+            scores.append(part.score)
+        merged.release()
+        return NeighborArrays(
+            np.concatenate([[0], np.cumsum(counts)]),
+            np.concatenate([np.empty(0, np.int32), *neighbors]),
+            np.concatenate([np.empty(0, np.float32), *scores]),
+        )

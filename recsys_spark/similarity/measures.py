@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from recsys_spark.runtime.compiled import kernel_in_place, kernel_inline
+from recsys_spark.engine.compiled import kernel_in_place, kernel_inline
 from recsys_spark.settings.similarity import NeighborSettings
 
 # The rows of a `sums` array, which has a column for each pair. Only Pearson needs the last four.

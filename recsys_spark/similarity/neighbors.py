@@ -8,14 +8,14 @@ from dataclasses import replace
 import numpy as np
 
 from recsys_spark.errors import DataError
-from recsys_spark.packing.pack import transposed
-from recsys_spark.packing.packed import PackedRatings
+from recsys_spark.matrix.pack import transposed
+from recsys_spark.matrix.packed import PackedRatings
 from recsys_spark.settings.similarity import NeighborSettings
 from recsys_spark.similarity.best import MAX_ITEMS
 from recsys_spark.similarity.blocked import blocked_join
 from recsys_spark.similarity.lists import NeighborLists, Pages
 from recsys_spark.similarity.measures import MEASURES, Measure
-from recsys_spark.similarity.problem import Problem
+from recsys_spark.similarity.similarity_input import SimilarityInput
 from recsys_spark.similarity.values import Valuer
 
 log = logging.getLogger(__name__)
@@ -36,8 +36,8 @@ def find_user_neighbors(packed: PackedRatings, settings: NeighborSettings) -> Ne
     """The same with users and items swapped, so `min_ratings` counts a user's ratings."""
     by_item = transposed(packed)
     announce_work(by_item, settings, compared="users", through="item")
-    lists = find_neighbors(by_item, settings)
-    by_item.shelf.release()
+    lists = find_neighbors(by_item, settings).compute()
+    by_item.slices.release()
     return replace(lists, id_column="user_id")
 
 
@@ -51,13 +51,13 @@ def self_join(
         )
     pages = Pages(settings.top_k)
     if len(listable) < 2:
-        return NeighborLists(packed.work, packed.work.put([]), pages, packed.item_ids, 0)
-    problem = Problem(packed, settings, Valuer.of(packed, settings, measure), listable)
+        return NeighborLists(packed.exchange, packed.exchange.put([]), pages, packed.item_ids, 0)
+    problem = SimilarityInput(packed, settings, Valuer.of(packed, settings, measure), listable)
     if settings.engine == "join":
         from recsys_spark.similarity.join import dataframe_join as engine
     else:
         engine = blocked_join
-    return NeighborLists(packed.work, engine(problem, pages), pages, packed.item_ids, len(listable))
+    return NeighborLists(packed.exchange, engine(problem, pages), pages, packed.item_ids, len(listable))
 
 
 def announce_work(

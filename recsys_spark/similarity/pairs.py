@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recsys_spark.runtime.compiled import kernel_in_place, kernel_inline
+from recsys_spark.engine.compiled import kernel_in_place, kernel_inline
 from recsys_spark.similarity.best import Best, expect_offer, offer, standing_of
 from recsys_spark.similarity.lanes import trailing_zeros
 from recsys_spark.similarity.measures import SUPPORT, Scoring, score_pairs

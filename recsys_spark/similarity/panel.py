@@ -18,7 +18,7 @@ from typing import Any
 
 import numpy as np
 
-from recsys_spark.runtime.compiled import kernel_in_place, kernel_inline
+from recsys_spark.engine.compiled import kernel_in_place, kernel_inline
 from recsys_spark.similarity.lanes import prefetch, rated
 from recsys_spark.similarity.measures import SUPPORT, XX, XY, YY, X, Y
 from recsys_spark.similarity.pairs import STRIP, Judge, judge_range

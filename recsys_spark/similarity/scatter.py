@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from recsys_spark.runtime.compiled import kernel_in_place
+from recsys_spark.engine.compiled import kernel_in_place
 from recsys_spark.similarity.lanes import prefetch
 from recsys_spark.similarity.measures import SUPPORT, XX, XY, YY, X, Y
 from recsys_spark.similarity.pairs import STRIP, Judge, judge_gathered, judge_range

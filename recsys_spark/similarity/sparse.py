@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recsys_spark.runtime.compiled import kernel_in_place
+from recsys_spark.engine.compiled import kernel_in_place
+from recsys_spark.matrix.compact import Compact
 
 
 class Sparse(NamedTuple):
@@ -23,12 +24,16 @@ class Sparse(NamedTuple):
         return Sparse(indptr, np.empty(indptr[-1], np.uint32), np.empty(indptr[-1], dtype))
 
     @staticmethod
-    def side_by_side(parts: Iterable[Sparse], counts: np.ndarray, dtype: np.dtype) -> Sparse:
+    def side_by_side(parts: Iterable[SparsePart], counts: np.ndarray, dtype: np.dtype) -> Sparse:
         """Join each row's parts, which add up to `counts` entries. Only one part is held at a time."""
         whole = Sparse.empty(counts, dtype)
-        cursor = whole.indptr.copy()
-        for part in parts:
+        cursor, ends = whole.indptr[:-1].copy(), whole.indptr[1:]
+        for part in map(SparsePart.expand, parts):
+            if (cursor + np.diff(part.indptr) > ends).any():  # kernels check no bounds
+                raise ValueError("A block has more ratings than were counted")
             _append(part, whole, cursor)
+        if (cursor != ends).any():
+            raise ValueError("A block has fewer ratings than were counted")
         return whole
 
     @property
@@ -39,18 +44,36 @@ class Sparse(NamedTuple):
         start, stop = self.indptr[first], self.indptr[end]
         return Sparse(self.indptr[first : end + 1] - start, self.idx[start:stop], self.values[start:stop])
 
-    def transposed(self, n_columns: int, first_row: int = 0) -> Sparse:
-        """Columns from `n_columns` on are left out. Rows are numbered from `first_row`, and come in order."""
+    def transposed(self, n_columns: int) -> Sparse:
+        """Columns from `n_columns` on are left out. Each new row is in ascending order."""
         counts = np.zeros(n_columns, np.int64)
         _count_columns(self.idx, counts)
         result = Sparse.empty(counts, self.values.dtype)
-        _transpose(self, first_row, result, result.indptr[:-1].copy())
+        _transpose(self, result, result.indptr[:-1].copy())
         return result
 
     def row_squares(self) -> np.ndarray:
         squares = np.zeros(self.n_rows)
         _add_squares(self, squares)
         return squares
+
+
+class SparsePart(NamedTuple):
+    """Consecutive columns of a `Sparse`, numbered from 0 so that they take fewer bytes in the shuffle."""
+
+    lengths: Compact
+    idx: np.ndarray
+    values: np.ndarray
+    first_column: int
+
+    @staticmethod
+    def of(matrix: Sparse, n_columns: int, first_column: int) -> SparsePart:
+        idx = matrix.idx.astype(np.min_scalar_type(n_columns), copy=False)
+        return SparsePart(Compact.of(np.diff(matrix.indptr)), idx, matrix.values, first_column)
+
+    def expand(self) -> Sparse:
+        indptr = np.concatenate([[0], np.cumsum(self.lengths.expand())])
+        return Sparse(indptr, np.add(self.idx, np.uint32(self.first_column), dtype=np.uint32), self.values)
 
 
 @kernel_in_place
@@ -61,13 +84,13 @@ def _count_columns(idx: np.ndarray, counts: np.ndarray) -> None:
 
 
 @kernel_in_place
-def _transpose(matrix: Sparse, first_row: int, result: Sparse, cursor: np.ndarray) -> None:
+def _transpose(matrix: Sparse, result: Sparse, cursor: np.ndarray) -> None:
     for row in range(len(matrix.indptr) - 1):
         for entry in range(matrix.indptr[row], matrix.indptr[row + 1]):
             column = matrix.idx[entry]
             if column < len(cursor):
                 at = cursor[column]
-                result.idx[at], result.values[at] = first_row + row, matrix.values[entry]
+                result.idx[at], result.values[at] = row, matrix.values[entry]
                 cursor[column] = at + 1
 
 

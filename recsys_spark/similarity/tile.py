@@ -12,7 +12,7 @@ from functools import partial
 
 import numpy as np
 
-from recsys_spark.runtime.compiled import kernel_in_place
+from recsys_spark.engine.compiled import kernel_in_place
 from recsys_spark.similarity.best import Best
 from recsys_spark.similarity.measures import Scoring
 from recsys_spark.similarity.pairs import Items, Judge

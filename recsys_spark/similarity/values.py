@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 
-from recsys_spark.packing.packed import PackedRatings
-from recsys_spark.packing.slices import UserSlice
+from recsys_spark.matrix.packed import PackedRatings
+from recsys_spark.matrix.slices import UserSlice
 from recsys_spark.settings.similarity import NeighborSettings
 from recsys_spark.similarity.measures import Measure
 from recsys_spark.similarity.sparse import Sparse
@@ -101,4 +100,4 @@ def _sum_by_item(packed: PackedRatings, values: Callable[[UserSlice], np.ndarray
     def of_slice(users: UserSlice) -> np.ndarray:
         return np.bincount(users.item_idx, values(users), len(users.item_ids))
 
-    return reduce(np.add, packed.collect("Totalling items", of_slice))
+    return packed.add_up("Totalling items", of_slice)

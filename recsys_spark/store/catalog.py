@@ -12,9 +12,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from recsys_spark.engine.platform import is_local, read_conf
+from recsys_spark.engine.storage import literal_path
 from recsys_spark.errors import ModelError, SettingsError
-from recsys_spark.runtime.platform import is_local, read_conf
-from recsys_spark.store.folders import literal_path
 from recsys_spark.store.manifest import RUN_ID, Manifest
 from recsys_spark.store.prune import is_abandoned
 from recsys_spark.store.runs import StoredRun, published_runs

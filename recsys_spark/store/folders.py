@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -14,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow import fs
 
+from recsys_spark.engine.storage import Destination, has_scheme, local_path, s3_filesystem, s3_path
 from recsys_spark.errors import ModelError
 from recsys_spark.store.arrays import to_numpy
 
@@ -36,6 +36,10 @@ class Folder(ABC):
     def locate(self, path: str) -> str:
         """Where Spark, or any other reader, finds `path`."""
         return f"{self.uri.removesuffix('/')}/{path}"
+
+    def destination(self, path: str) -> Destination:
+        """Who can write a table at `path`, and how."""
+        return Destination(self.locate(path))
 
     @abstractmethod
     def files(self, path: str) -> dict[str, int]:
@@ -74,10 +78,14 @@ class Folder(ABC):
 class ArrowFolder(Folder):
     """A folder that pyarrow reaches by itself, such as one on S3."""
 
-    def __init__(self, uri: str, filesystem: fs.FileSystem, root: str) -> None:
+    def __init__(self, uri: str, filesystem: fs.FileSystem, root: str, tasks_can_write: bool = True) -> None:
         super().__init__(uri)
         self._filesystem = filesystem
         self._root = root.rstrip("/")
+        self._tasks_can_write = tasks_can_write
+
+    def destination(self, path: str) -> Destination:
+        return Destination(self.locate(path), self._filesystem, self._full(path), self._tasks_can_write)
 
     def _full(self, path: str) -> str:
         return f"{self._root}/{path}"
@@ -118,8 +126,8 @@ class ArrowFolder(Folder):
 
 
 class LocalFolder(ArrowFolder):
-    def __init__(self, path: Path, uri: str | None = None) -> None:
-        super().__init__(uri or str(path), fs.LocalFileSystem(), path.as_posix())
+    def __init__(self, path: Path, uri: str | None = None, tasks_can_write: bool = True) -> None:
+        super().__init__(uri or str(path), fs.LocalFileSystem(), path.as_posix(), tasks_can_write)
         self._path = path
 
     def put(self, path: str, text: str) -> None:
@@ -182,38 +190,20 @@ def explained(action: str, uri: object) -> Iterator[None]:
 
 
 def open_folder(location: Location, spark: SparkSession | None = None) -> Folder:
-    """With a session, `location` means what it means to Spark, which is who writes the tables."""
+    """With a session, `location` means what it means to Spark: on a cluster, a plain path may be on HDFS."""
     uri = None if location is None else os.fspath(location)
     if spark is not None:
         from recsys_spark.store.spark_folders import folder_of_job
 
         return folder_of_job(spark, uri)
     uri = uri or DEFAULT_MODEL
-    if path := local_path(uri):
-        return LocalFolder(path)
+    if not has_scheme(uri):
+        return LocalFolder(local_path(uri))
     try:
-        if on_s3 := re.fullmatch(r"s3[an]?://(([^/]+).*)", uri):
-            return ArrowFolder(uri, _s3_filesystem(bucket=on_s3[2]), on_s3[1])
+        if path := s3_path(uri):
+            return ArrowFolder(uri, s3_filesystem(path), path)
         return ArrowFolder(uri, *fs.FileSystem.from_uri(uri))
     except (OSError, pa.ArrowException) as error:
         raise ModelError(
             f"Cannot open {uri} without Spark: {error}\nCopy the folder to a local disk, a Volume or S3."
         ) from error
-
-
-def _s3_filesystem(bucket: str) -> fs.FileSystem:
-    """With an endpoint of the user's own, Amazon is not asked where the bucket is."""
-    if endpoint := os.environ.get("AWS_ENDPOINT_URL"):
-        return fs.S3FileSystem(endpoint_override=endpoint, region=os.environ.get("AWS_REGION", "us-east-1"))
-    return fs.S3FileSystem(region=fs.resolve_s3_region(bucket))
-
-
-def local_path(uri: str) -> Path | None:
-    """The absolute path that a plain path or a `file:` URI names; None for any other URI."""
-    path = re.sub(r"^file:(//)?", "", uri)
-    return None if re.match(r"[A-Za-z][\w+.-]+:/", path) else Path(path).expanduser().resolve()
-
-
-def literal_path(uri: str) -> str:
-    """Spark's readers take a path as a glob."""
-    return re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", uri)

@@ -24,7 +24,7 @@ from recsys_spark.store.runs import StoredRun, manifest_files, published_runs
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
-    from recsys_spark.runtime.rows import Rows
+    from recsys_spark.engine.tables import Writable
     from recsys_spark.settings.output import OutputSettings
 
 log = logging.getLogger(__name__)
@@ -56,26 +56,30 @@ class NewRun:
         self._history = [run.manifest for run in published_runs(folder)]
 
     def write(
-        self, name: str, rows: Rows, depends_on: Iterable[str] = (), about: Mapping[str, Any] | None = None
+        self,
+        name: str,
+        table: Writable,
+        depends_on: Iterable[str] = (),
+        about: Mapping[str, Any] | None = None,
     ) -> int:
         """Write one table and return its row count. A later run that rebuilds `depends_on` drops it."""
         self._pass_gate()  # a collapsed input is better refused before the work than after it
         path = table_folder(self._draft.run_id, name)
         with explained("write to", self.folder.uri):
-            written = rows.write(self.folder.locate(path))
+            written = table.write(self.folder.destination(path))
             files = {
                 file: size for file, size in sorted(self.folder.files(path).items()) if is_data_file(file)
             }
             stored, lists = self.folder.count_rows(path) if files else (None, None)
-        if stored != written:
+        if stored is None or written not in (None, stored):
             raise ModelError(
-                f"Wrote {written:,} rows of {name}, but {self.folder.locate(path)} holds {stored or 'none'}. "
+                f"Wrote {name}, but {self.folder.locate(path)} holds {stored or 'none'} of its rows. "
                 "--out must be a folder that the driver and every executor share."
             )
         self._tables[name] = TableEntry(
-            self._draft.run_id, written, lists, files, list(depends_on), dict(about or {})
+            self._draft.run_id, stored, lists, files, list(depends_on), dict(about or {})
         )
-        return written
+        return stored
 
     def _pass_gate(self) -> None:
         if not self._settings.accept_changes:

@@ -12,26 +12,30 @@ from py4j.protocol import Py4JJavaError
 from pyspark.errors import AnalysisException, PySparkException
 from pyspark.sql import functions as F
 
+from recsys_spark.engine import storage
+from recsys_spark.engine.platform import is_local
+from recsys_spark.engine.storage import Hadoop, literal_path
 from recsys_spark.errors import SettingsError
-from recsys_spark.runtime.platform import is_local, spark_context
-from recsys_spark.store.folders import DEFAULT_MODEL, Folder, LocalFolder, literal_path, local_path
+from recsys_spark.store.folders import DEFAULT_MODEL, Folder, LocalFolder, open_folder
 
 if TYPE_CHECKING:
-    from pyspark.sql import DataFrame, SparkSession
+    from pyspark.sql import SparkSession
 
 
 def folder_of_job(spark: SparkSession, uri: str | None) -> Folder:
-    if is_local(spark) and (path := local_path(uri or DEFAULT_MODEL)):
-        return LocalFolder(path)
+    if is_local(spark) and not storage.has_scheme(uri or DEFAULT_MODEL):
+        return open_folder(uri)
     if not uri:
         raise SettingsError("--out is required on a cluster. Name a folder that every node can write to.")
-    if uri.startswith("/Volumes/"):  # a Databricks Volume has the same path in Python and in Spark
-        return LocalFolder(Path(uri))
-    if spark_context(spark) is None:
-        return SparkFolder(uri, spark)
-    folder = HadoopFolder(uri, spark)
-    shared_disk = local_path(folder.uri)
-    return LocalFolder(shared_disk, folder.uri) if shared_disk else folder
+    if storage.is_mounted_volume(uri):  # Databricks does not let every kind of Python task open a Volume
+        return LocalFolder(Path(uri), tasks_can_write=False)
+    uri = storage.spark_uri(spark, uri)
+    if storage.is_on_disk(spark, uri):
+        return LocalFolder(path := storage.local_path(uri), f"file:{path}")
+    # Where Spark has a connector it writes, so that its encryption and access settings apply.
+    if storage.s3_path(uri) and not storage.may_have_connector(spark, uri):
+        return open_folder(uri)
+    return HadoopFolder(uri, spark) if Hadoop.of(spark) else SparkFolder(uri, spark)
 
 
 @contextmanager
@@ -53,13 +57,13 @@ class SparkFolder(Folder):
         super().__init__(uri)
         self._spark = spark
 
-    def _binary_files(self, path: str) -> DataFrame:
-        return self._spark.read.load(literal_path(self.locate(path)), "binaryFile", recursiveFileLookup=True)
-
     @_as_os_error()
     def files(self, path: str) -> dict[str, int]:
         try:
-            found = self._binary_files(path).select("path", "length").collect()
+            files = self._spark.read.load(
+                literal_path(self.locate(path)), "binaryFile", recursiveFileLookup=True
+            )
+            found = files.select("path", "length").collect()
         except AnalysisException as error:
             if "PATH_NOT_FOUND" in str(error):
                 return {}
@@ -68,7 +72,7 @@ class SparkFolder(Folder):
 
     @_as_os_error()
     def open(self, path: str) -> pa.NativeFile:
-        return pa.BufferReader(self._binary_files(path).select("content").collect()[0].content)
+        return pa.BufferReader(storage.read_with_spark(self._spark, self.locate(path)))
 
     @_as_os_error()
     def put(self, path: str, text: str) -> None:
@@ -93,14 +97,13 @@ class HadoopFolder(SparkFolder):
     can_delete = True
 
     @_as_os_error()
-    def __init__(self, uri: str, spark: Any) -> None:
-        self._apache = spark._jvm.org.apache
-        root = self._apache.hadoop.fs.Path(uri)
-        self._filesystem = root.getFileSystem(spark._jsparkSession.sessionState().newHadoopConf())
-        super().__init__(self._filesystem.makeQualified(root).toString(), spark)
+    def __init__(self, uri: str, spark: SparkSession) -> None:
+        self._hadoop = Hadoop(spark)
+        self._filesystem = self._hadoop.filesystem(uri)
+        super().__init__(self._filesystem.makeQualified(self._hadoop.path(uri)).toString(), spark)
 
     def _path(self, path: str) -> Any:
-        return self._apache.hadoop.fs.Path(self.locate(path))
+        return self._hadoop.path(self.locate(path))
 
     def _entries(self, path: str) -> Any:
         return (
@@ -121,14 +124,6 @@ class HadoopFolder(SparkFolder):
             else:
                 found[name] = entry.getLen()
         return found
-
-    @_as_os_error()
-    def open(self, path: str) -> pa.NativeFile:
-        stream = self._filesystem.open(self._path(path))
-        try:
-            return pa.BufferReader(self._apache.commons.io.IOUtils.toByteArray(stream))
-        finally:
-            stream.close()
 
     @_as_os_error()
     def put(self, path: str, text: str) -> None:

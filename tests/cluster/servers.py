@@ -30,9 +30,9 @@ class Cluster:
 
 
 @contextmanager
-def standalone_cluster(folder):
-    """A master and two one-core workers. They have no Python packages, and no home folder to write in."""
-    variables = {"SPARK_DAEMON_MEMORY": "512m", "HOME": os.devnull, "NUMBA_CACHE_DIR": f"{os.devnull}/numba"}
+def standalone_cluster(folder, **variables):
+    """A master and two one-core workers, with `variables` in their environment."""
+    variables["SPARK_DAEMON_MEMORY"] = "512m"
     variables["SPARK_MASTER_OPTS"] = "-Dspark.master.rest.enabled=false"
     port, page = free_port(), free_port()
     url = f"spark://{HOST}:{port}"
@@ -44,7 +44,7 @@ def standalone_cluster(folder):
 
         start("master", "master.Master", "--port", port, "--webui-port", page)
         wait_until(lambda: _listening(port), f"the master; see {folder}")
-        size = ["--cores", 1, "--memory", "1g", "--webui-port", 0]
+        size = ["--cores", 1, "--memory", "4g", "--webui-port", 0]
         workers = [start(name, "worker.Worker", *size, "--work-dir", folder / name, url) for name in "ab"]
         wait_until(lambda: _live_workers(page) == 2, f"the workers; see {folder}")
         yield Cluster(url, workers)
@@ -62,6 +62,10 @@ def connect_server(folder, checkout):
     with _server(folder, command, {"PYSPARK_PYTHON": sys.executable, "PYTHONPATH": str(checkout)}):
         wait_until(lambda: _listening(port), f"the Connect server; see {folder}")
         yield f"sc://{HOST}:{port}"
+
+
+def as_options(properties):
+    return [word for key, value in properties.items() for word in ("--conf", f"{key}={value}")]
 
 
 def clean_variables(**extra):

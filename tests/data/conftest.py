@@ -1,3 +1,4 @@
+from contextlib import closing
 from types import SimpleNamespace
 
 import pyarrow as pa
@@ -6,28 +7,15 @@ import pytest
 from recsys_spark.data import locate
 from recsys_spark.data.catalog import read_catalog
 from recsys_spark.data.ratings import open_ratings
-from recsys_spark.runtime.workspace import TO_DRIVER, open_workspace
+from recsys_spark.engine import storage
 from recsys_spark.settings.input import InputSettings
+from tests.engine.in_process import InProcessExchange
 
 
-class InProcess:
-    """A workspace that runs the tasks of a local scan one after another, with no Spark."""
-
-    spark = None
-    cores = 3
-
-    def run(self, label, frame, task, n_tasks):
-        partitions = [pa.table({"id": [index]}).to_batches() for index in range(n_tasks)]
-        yielded = [pair for batches in partitions for pair in task(iter(batches))]
-        return SimpleNamespace(
-            notes=lambda key=TO_DRIVER: (parcel for to, parcel in yielded if to == key), release=yielded.clear
-        )
-
-
-def scanned(source, work):
+def scanned(source, exchange):
     """The scan's findings, and its rows as sorted tuples."""
-    scan = source.scan(work, lambda table: [(0, table)])
-    table = pa.concat_tables(scan.shelf.notes(0))
+    scan = source.scan(exchange, lambda _, tables: ((0, table) for table in tables), lambda rows: rows.keep())
+    table = pa.concat_tables(scan.output.collect())
     rows = sorted(zip(*table.to_pydict().values(), strict=True))
     return SimpleNamespace(rows=rows, origin=source.origin, **vars(scan))
 
@@ -35,15 +23,15 @@ def scanned(source, work):
 @pytest.fixture
 def read():
     def call(data, **options):
-        return scanned(open_ratings(None, InputSettings.parse({"data": str(data), **options})), InProcess())
+        with closing(InProcessExchange(cores=3)) as exchange:
+            return scanned(open_ratings(None, InputSettings.parse({"data": str(data), **options})), exchange)
 
     return call
 
 
 @pytest.fixture
-def scan_on_spark(spark):
-    with open_workspace(spark) as work:
-        yield lambda source: scanned(source, work)
+def scan_on_spark(exchange):
+    return lambda source: scanned(source, exchange)
 
 
 @pytest.fixture
@@ -54,9 +42,10 @@ def read_on_spark(spark, scan_on_spark):
 
 
 @pytest.fixture
-def as_cluster(monkeypatch):
-    """Tasks are taken to have no access to the driver's files."""
-    monkeypatch.setattr(locate, "is_local", lambda spark: False)
+def only_through_spark(monkeypatch):
+    """Every path is taken to be on a filesystem that Arrow cannot open."""
+    monkeypatch.setattr(storage, "is_on_disk", lambda spark, location: False)
+    monkeypatch.setattr(locate, "_same_on_disk", lambda listed: [])
 
 
 @pytest.fixture

@@ -233,13 +233,14 @@ def test_plain_files_are_planned_and_read_without_pandas(write, tmp_path):
     write(CLEAN)
     script = f"""
 import sys
+from pathlib import Path
 from recsys_spark.data import files, parts, ratings, routes, validate
 from recsys_spark.settings.input import InputSettings
 validator = validate.Validator(validate.Guesses(frozenset()), True, 0)
-found = files.local_files(files.local_path({str(tmp_path)!r}))
+found = files.local_files(Path({str(tmp_path)!r}))
 for part in parts.describe_files(None, found, InputSettings()):
     list(validator.clean_tables(routes.read_piece(routes.Piece(part))))
-print(validator.tally.n_clean, "pandas" in sys.modules)
+print(validator.report.n_clean, "pandas" in sys.modules)
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "4 False\n"
 

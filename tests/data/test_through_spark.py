@@ -57,7 +57,7 @@ def test_a_bad_condition_lists_the_columns(read_on_spark, write, where):
 @pytest.mark.parametrize("on_cluster", [False, True])
 def test_where_on_partitioned_parquet(request, read_on_spark, tmp_path, on_cluster):
     if on_cluster:
-        request.getfixturevalue("as_cluster")
+        request.getfixturevalue("only_through_spark")
     rows = {
         "user": [1, 2, 3, 2**60],
         "item": ["A"] * 4,
@@ -77,19 +77,13 @@ def test_text_through_spark_reads_as_it_does_directly(spark, read_on_spark, writ
     write("movieId,title\n7,Up (2009)\n", "in [2024]/movies.csv")
     direct = read_on_spark(folder, encoding="cp1252")
 
-    request.getfixturevalue("as_cluster")
+    request.getfixturevalue("only_through_spark")
     with configured(spark, "spark.sql.files.maxPartitionBytes", "9000"):
         scan = read_on_spark(folder, encoding="cp1252")
     assert (scan.rows, scan.dropped) == (direct.rows, {"no user": 1})
     assert len(scan.rows) == 201
     catalog = read_catalog(spark, InputSettings.parse({"data": str(folder / "2.csv.gz")}))
     assert catalog.table["year"].to_pylist() == [2009]
-
-
-def test_the_sample_is_sent_to_a_cluster(read_on_spark, request):
-    direct = read_on_spark("sample")
-    request.getfixturevalue("as_cluster")
-    assert read_on_spark("sample").rows == direct.rows
 
 
 def test_a_frame_keeps_its_types_and_is_validated(spark, scan_on_spark):

@@ -6,7 +6,7 @@ import pytest
 from recsys_spark.evaluation.holdout import Holdout, join_slices
 from recsys_spark.evaluation.scoring import next_item_hits
 from recsys_spark.evaluation.splits import RandomSplit, UserTimeSplit
-from recsys_spark.packing.slices import UserSlice
+from recsys_spark.matrix.slices import UserSlice
 from recsys_spark.recommend.head import Head, count_follows
 from recsys_spark.recommend.histories import Histories
 from recsys_spark.recommend.links import Links

@@ -7,8 +7,8 @@ import pytest
 
 from recsys_spark.cli import COMMANDS, main
 from recsys_spark.cli.jobs import parse_job
+from recsys_spark.engine.java import require_java
 from recsys_spark.errors import PlatformError, SettingsError
-from recsys_spark.runtime.java import require_java
 from recsys_spark.settings.jobs import JOBS
 from recsys_spark.store.runs import current_run
 

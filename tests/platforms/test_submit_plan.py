@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from recsys_spark.cli.jobs import parse_job
+from recsys_spark.engine.local import driver_memory
 from recsys_spark.errors import SettingsError
-from recsys_spark.runtime.local import driver_memory
 from scripts import submit
 from scripts.shipping import package_archive
 from scripts.spark_options import read_options

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from recsys_spark.packing.slices import NO_TIME
+from recsys_spark.matrix.slices import NO_TIME
 from recsys_spark.recommend.head import FOLLOW_WINDOW, Head, count_follows
 from recsys_spark.recommend.histories import Histories
 from recsys_spark.recommend.taste import Scale, Taste

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 from recsys_spark.errors import ModelError, SettingsError
-from recsys_spark.packing.slices import NO_TIME, UserSlice
+from recsys_spark.matrix.slices import NO_TIME, UserSlice
 from recsys_spark.report.tally import MS_PER_DAY, Tally
 from recsys_spark.store.runs import current_run
 
@@ -144,6 +144,6 @@ def test_slices_add_up_to_the_whole(n_values):
         return Tally.of(UserSlice(ids, pa.array(["a", "b"]), indptr, item_idx, ratings[part], times[part]))
 
     whole = tally(0, 60)
-    assert reduce(Tally.merged, [tally(0, 20), tally(20, 56), tally(56, 60)]) == whole
+    assert reduce(Tally.__add__, [tally(0, 20), tally(20, 56), tally(56, 60)]) == whole
     assert whole.ratings_by_day.total() == np.count_nonzero(ratings)
     assert (whole.ratings_by_value is None) == (n_values == 60)

@@ -14,8 +14,8 @@ from recsys_spark.similarity.gram import gram_matrix
 from recsys_spark.similarity.listable import listable_items
 from recsys_spark.similarity.measures import MEASURES
 from recsys_spark.similarity.neighbors import announce_work, find_neighbors, find_user_neighbors
+from tests.engine.in_process import collected, packed_rows
 from tests.similarity.brute_force import assert_matches
-from tests.similarity.in_process import packed_rows
 
 SCALES = {
     "half stars": st.integers(1, 10).map(lambda n: n / 2),
@@ -29,12 +29,7 @@ SCALES = {
 def neighbors(rows, n_slices=1, cores=1, task_memory=2**30, blocked=(), **options):
     packed = packed_rows(rows, n_slices, cores=cores, task_memory=task_memory)
     settings = NeighborSettings.parse({"shrinkage": 0, **options})
-    return (
-        find_neighbors(packed, settings, listable_items(packed.items, blocked, None))
-        .rows()
-        .to_arrow()
-        .to_pylist()
-    )
+    return collected(find_neighbors(packed, settings, listable_items(packed.items, blocked, None)).table())
 
 
 def listed(rows, item, **options):
@@ -155,7 +150,7 @@ def test_an_account_that_rates_everything_is_exact_and_named(caplog):
 def test_user_neighbors_are_the_item_neighbors_of_the_transpose():
     rows = random_rows(5, 30, 40, 300, lambda random, n: random.integers(1, 6, n))
     lists = find_user_neighbors(packed_rows(rows, 2), NeighborSettings(top_k=4, shrinkage=0))
-    table = [row | {"item_id": row["user_id"]} for row in lists.rows().to_arrow().to_pylist()]
+    table = [row | {"item_id": row["user_id"]} for row in collected(lists.table())]
     assert_matches(table, [(item, user, rating) for user, item, rating in rows], top_k=4, measure="cosine")
 
 

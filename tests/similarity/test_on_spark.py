@@ -5,9 +5,9 @@ from pyspark.sql import DataFrame
 
 from recsys_spark import content_neighbors, item_neighbors, read_items, read_ratings, user_neighbors
 from recsys_spark.data.ratings import frame_source
+from recsys_spark.engine.shuffle_exchange import ShuffleExchange
 from recsys_spark.errors import DataError, SettingsError
-from recsys_spark.packing.pack import pack
-from recsys_spark.runtime.frame_workspace import FrameWorkspace
+from recsys_spark.matrix.pack import pack
 from recsys_spark.settings.runtime import RuntimeSettings
 from recsys_spark.settings.similarity import NeighborSettings
 from recsys_spark.similarity.measures import MEASURES
@@ -60,13 +60,13 @@ def test_the_engines_give_the_same_table_and_change_no_setting(spark):
 
 
 @pytest.mark.parametrize("kept_in", ["cache", "scratch"])
-def test_parcels_through_the_shuffle(spark, tmp_path, kept_in):
+def test_blocks_through_the_shuffle(spark, tmp_path, kept_in):
     scratch = str(tmp_path) if kept_in == "scratch" else None
-    work = FrameWorkspace(spark, RuntimeSettings(task_memory=0.02, scratch=scratch))
-    packed = pack(work, frame_source(frame(spark, FLOATS)))
+    exchange = ShuffleExchange(spark, RuntimeSettings(task_memory=0.02, scratch=scratch))
+    packed = pack(exchange, frame_source(frame(spark, FLOATS)))
     lists = find_neighbors(packed, NeighborSettings(measure="pearson", top_k=4, shrinkage=0))
-    assert_matches(collected(lists.rows().to_frame()), FLOATS, top_k=4, measure="pearson")
-    work.close()
+    assert_matches(collected(lists.table().to_frame()), FLOATS, top_k=4, measure="pearson")
+    exchange.close()
     assert all(file.stat().st_size < 1000 for file in tmp_path.rglob("*.parquet"))
 
 

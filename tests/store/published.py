@@ -1,9 +1,8 @@
 """Publish hand-made tables, with no Spark."""
 
-from pathlib import Path
-
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pyarrow import fs
 
 from recsys_spark.settings.output import OutputSettings
 from recsys_spark.store.publish import new_run
@@ -20,15 +19,16 @@ NEIGHBOR_SCHEMA = pa.schema(
 
 
 class TableRows:
-    """Stands in for a job's `Rows`."""
+    """Stands in for a job's `LazyTable`."""
 
     def __init__(self, table):
         self.table = table
 
-    def write(self, uri):
-        if "://" not in uri:
-            Path(uri).mkdir(parents=True)
-        pq.write_table(self.table, f"{uri}/part-00000.parquet", row_group_size=3)
+    def write(self, destination):
+        filesystem = destination.filesystem or fs.LocalFileSystem()
+        folder = destination.path or destination.uri.removeprefix("file:")
+        filesystem.create_dir(folder)
+        pq.write_table(self.table, f"{folder}/part-00000.parquet", filesystem=filesystem, row_group_size=3)
         return self.table.num_rows
 
 

@@ -7,10 +7,10 @@ import pyarrow.fs
 import pytest
 from moto.server import ThreadedMotoServer
 
+from recsys_spark.engine.exchanges import open_exchange
+from recsys_spark.engine.tables import DriverTable
 from recsys_spark.errors import ModelError, SettingsError
 from recsys_spark.model import Model
-from recsys_spark.runtime.rows import Rows
-from recsys_spark.runtime.workspace import open_workspace
 from recsys_spark.settings.output import OutputSettings
 from recsys_spark.store import spark_folders
 from recsys_spark.store.publish import new_run
@@ -73,16 +73,12 @@ def test_publishing_through_spark(spark, tmp_path, monkeypatch, caplog, route):
     out = tmp_path / "my [model]"
     monkeypatch.setattr(spark_folders, "folder_of_job", lambda spark, uri: route(uri, spark))
 
-    class OnDisk(TableRows):
-        def write(self, uri):
-            return super().write(uri.removeprefix("file:"))
-
     publish(out, {})
     publish(out, {"neighbors": LISTS})
     settings = OutputSettings(out=str(out), keep_runs=2)
     with caplog.at_level(logging.INFO, "recsys_spark"), new_run(spark, settings, "content", origin()) as run:
-        run.write("items", OnDisk(items("DEF")))
-        run.write("content_neighbors", OnDisk(LISTS))
+        run.write("items", TableRows(items("DEF")))
+        run.write("content_neighbors", TableRows(LISTS))
     assert run.published.manifest.tables["content_neighbors"].lists == 2
     for model in (Model(current_run(out, spark)), Model.open(out)):
         assert [row["title"] for row in model.similar_rows(1, by="ratings")] == ["E", "F"]
@@ -93,8 +89,8 @@ def test_publishing_through_spark(spark, tmp_path, monkeypatch, caplog, route):
 def test_catalog_names_follow_runs_and_rollbacks(spark, tmp_path, cli):
     def build(title, prefix="shop.films"):
         settings = OutputSettings(out=str(tmp_path / "model"), table_prefix=prefix)
-        with open_workspace(spark) as work, new_run(spark, settings, "neighbors", origin()) as run:
-            run.write("items", Rows.of(work, items(title)))
+        with open_exchange(spark) as exchange, new_run(spark, settings, "neighbors", origin()) as run:
+            run.write("items", DriverTable(exchange, items(title)))
 
     with pytest.raises(SettingsError, match="no schema shop"):
         build("A")

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 from platformdirs import user_cache_path
 
-from recsys_spark.runtime.java import require_java
+from recsys_spark.engine.java import require_java
 from recsys_spark.settings.runtime import RuntimeSettings
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def quick_start_options(settings: RuntimeSettings) -> dict[str, str]:
     options = {"spark.driver.extraJavaOptions": " ".join([*java_options, *_class_archive_options()])}
     # Elsewhere it is not safe to fork once libraries are loaded, and another Python may lack the package.
     if sys.platform == "linux" and os.environ.get("PYSPARK_PYTHON") == sys.executable:
-        options["spark.python.daemon.module"] = "recsys_spark.runtime.daemon"
+        options["spark.python.daemon.module"] = "recsys_spark.engine.daemon"
     return options
 
 

@@ -9,11 +9,13 @@ if TYPE_CHECKING:
     from pyspark import SparkContext
     from pyspark.sql import DataFrame, SparkSession
 
-ASSUMED_CORES = 8
-
 
 def on_databricks() -> bool:
-    return "DATABRICKS_RUNTIME_VERSION" in os.environ or "IS_SERVERLESS" in os.environ
+    return "DATABRICKS_RUNTIME_VERSION" in os.environ or is_serverless()
+
+
+def is_serverless() -> bool:
+    return "IS_SERVERLESS" in os.environ
 
 
 def spark_context(spark: SparkSession) -> SparkContext | None:
@@ -38,20 +40,10 @@ def is_local(spark: SparkSession) -> bool:
     return context is not None and str(context.master).partition("[")[0] == "local" and not on_databricks()
 
 
-def task_slots(spark: SparkSession) -> int:
-    """About how many tasks can run at once."""
-    if context := spark_context(spark):
-        # Executors that start on demand have not registered yet, so a cluster gets at least the guess.
-        return max(context.defaultParallelism, 1 if is_local(spark) else ASSUMED_CORES)
-    return int(read_conf(spark, "spark.default.parallelism") or ASSUMED_CORES)
-
-
 def try_persist(frame: DataFrame) -> bool:
-    """Keep `frame` on the executors' disks. False where caching is forbidden, as on serverless compute."""
-    from pyspark import StorageLevel
-
+    """Cache `frame` on the executors. False where that is forbidden, as on serverless compute."""
     try:
-        frame.persist(StorageLevel.DISK_ONLY)
+        frame.persist()
     except Exception:
         return False
     return True

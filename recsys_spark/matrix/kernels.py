@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from recsys_spark.runtime.compiled import kernel
+from recsys_spark.engine.compiled import kernel, kernel_inline
 
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 MOST_HUNDREDTHS = 12_700
@@ -76,6 +76,31 @@ def keep_latest(
                 rows[at] = row
         start, indptr[user + 1] = indptr[user + 1], n_kept
     return n_kept
+
+
+@kernel
+def sum_of_hashes(
+    user_keys: np.ndarray,
+    item_keys: np.ndarray,
+    indptr: np.ndarray,
+    item_idx: np.ndarray,
+    rating_bits: np.ndarray,
+    time: np.ndarray,
+) -> np.uint64:
+    """A checksum of the ratings in any order. `time` is empty if the input has none."""
+    total = np.uint64(0)
+    for user, user_key in enumerate(user_keys):
+        of_user = _mix(np.uint64(1), user_key)
+        for row in range(indptr[user], indptr[user + 1]):
+            state = _mix(_mix(of_user, item_keys[item_idx[row]]), rating_bits[row])
+            total += _mix(_mix(state, time[row] if len(time) else 0), 0)
+    return total
+
+
+@kernel_inline
+def _mix(state: np.uint64, value: int) -> np.uint64:
+    product = (state ^ np.uint64(value)) * GOLDEN
+    return product ^ product >> np.uint64(32)
 
 
 @kernel

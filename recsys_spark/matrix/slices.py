@@ -8,7 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from recsys_spark.packing.kernels import hundredths_used, item_totals
+from recsys_spark.matrix.compact import Compact
+from recsys_spark.matrix.kernels import hundredths_used, item_totals, sum_of_hashes
+from recsys_spark.matrix.pieces import UNITS, as_integers
 
 N_HEAVIEST = 10
 NO_TIME = np.iinfo(np.int64).min
@@ -34,10 +36,14 @@ class UserSlice:
         return np.repeat(per_user, self.counts)
 
     def renumbered(self, item_ids: pa.Array) -> UserSlice:
-        """With item_idx pointing into `item_ids`, and ratings at full width."""
+        """With item_idx pointing into `item_ids`."""
         new_idx = pc.index_in(self.item_ids, item_ids).fill_null(-1).to_numpy()
-        rating = self.rating.astype(np.float64, copy=False)
-        return replace(self, item_ids=item_ids, item_idx=new_idx.take(self.item_idx), rating=rating)
+        return replace(self, item_ids=item_ids, item_idx=new_idx.take(self.item_idx))
+
+    def checksum(self) -> int:
+        keys = as_integers(self.user_ids), as_integers(self.item_ids)
+        time = np.empty(0, np.int64) if self.timestamp is None else self.timestamp
+        return int(sum_of_hashes(*keys, self.indptr, self.item_idx, self.rating.view(np.int64), time))
 
     def where(self, keep: np.ndarray) -> UserSlice:
         """Only the ratings marked in `keep`, and only the users who still have one."""
@@ -65,23 +71,52 @@ class UserSlice:
 
 
 @dataclass(frozen=True)
+class StoredSlice:
+    """A slice between stages. Its items are numbered within it."""
+
+    user_ids: pa.Array
+    item_ids: pa.Array
+    indptr: np.ndarray
+    item_idx: Compact
+    rating: Compact
+    timestamp: Compact | None
+    checksum: int
+
+    @staticmethod
+    def of(users: UserSlice, checksum: int) -> StoredSlice:
+        times = None if users.timestamp is None else Compact.of(users.timestamp, UNITS["timestamp"])
+        columns = Compact.of(users.item_idx), Compact.of(users.rating), times
+        return StoredSlice(users.user_ids, users.item_ids, users.indptr, *columns, checksum)
+
+    def expand(self, item_ids: pa.Array) -> UserSlice:
+        """With item_idx pointing into `item_ids`."""
+        times = None if self.timestamp is None else self.timestamp.expand()
+        columns = self.item_idx.expand(), self.rating.expand(), times
+        return UserSlice(self.user_ids, self.item_ids, self.indptr, *columns).renumbered(item_ids)
+
+
+@dataclass(frozen=True)
 class Totals:
     """What the driver learns of one slice or of several. Its size depends on the items alone."""
 
     items: pa.Table  # item_id, count, sum
     heaviest: pa.Table  # user_id, count
     users_per_slice: dict[int, int]
+    checksums: dict[int, int]  # by slice
+    n_duplicates: int  # rows that repeated a user and item
     pair_work: int
     hundredths: np.ndarray
     rating_range: tuple[float, float]
 
     @staticmethod
-    def of(index: int, users: UserSlice) -> Totals:
+    def of(index: int, users: UserSlice, n_duplicates: int) -> Totals:
         counts, sums = item_totals(users.item_idx, users.rating, len(users.item_ids))
         return Totals(
             pa.table({"item_id": users.item_ids, "count": counts, "sum": sums}).filter(pa.array(counts > 0)),
             _heaviest(pa.table({"user_id": users.user_ids, "count": users.counts})),
             {index: len(users.user_ids)},
+            {index: users.checksum()},
+            n_duplicates,
             int(users.counts @ users.counts),
             hundredths_used(users.rating),
             (float(users.rating.min()), float(users.rating.max())),
@@ -95,6 +130,8 @@ class Totals:
             pa.table({"item_id": ids.dictionary, "count": counts.astype(np.int64), "sum": sums}),
             _heaviest(pa.concat_tables([self.heaviest, other.heaviest])),
             self.users_per_slice | other.users_per_slice,
+            self.checksums | other.checksums,
+            self.n_duplicates + other.n_duplicates,
             self.pair_work + other.pair_work,
             self.hundredths | other.hundredths,
             (min(self.rating_range + other.rating_range), max(self.rating_range + other.rating_range)),

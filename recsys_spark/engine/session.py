@@ -10,10 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING
 
+from recsys_spark.engine.local import local_options
+from recsys_spark.engine.platform import on_databricks, spark_context
+from recsys_spark.engine.quick_start import quick_start_options, start_workers
 from recsys_spark.errors import PlatformError
-from recsys_spark.runtime.local import local_options
-from recsys_spark.runtime.platform import on_databricks, spark_context
-from recsys_spark.runtime.quick_start import quick_start_options, start_workers
 from recsys_spark.settings.runtime import RuntimeSettings
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import psutil
 
-from recsys_spark.runtime.java import require_java
+from recsys_spark.engine.java import require_java
 
 GIB = 2**30
 

@@ -1,0 +1,1 @@
+"""The Spark session, what each platform allows, and the exchange of arrays between tasks."""

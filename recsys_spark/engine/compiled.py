@@ -1,0 +1,92 @@
+"""The one way to compile a kernel, and where the machine code is cached."""
+
+import hashlib
+import os
+import sys
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import numba
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from recsys_spark.engine.versions import has_tested_internals
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile a serial function over arrays, and cache the result on disk where that is possible."""
+    return _compile(function)
+
+
+def kernel_in_place(function: Callable[..., Any]) -> Any:
+    """A kernel that allocates nothing, and so need not count references each time it passes an array."""
+    return _compile(function, **({"_nrt": False} if has_tested_internals("numba") else {}))
+
+
+def kernel_inline(function: Callable[..., Any]) -> Any:
+    """A piece of a kernel, compiled into each caller."""
+    return numba.njit(function, inline="always")
+
+
+def _compile(function: Callable[..., Any], **options: Any) -> Any:
+    package, _, module = function.__module__.rpartition(".")
+    folder = None if numba.config.DISABLE_JIT else _copy_of_sources(package)
+    if folder:
+        # Numba caches beside a source file. The copy is there also when the package is in a zip, and its
+        # path is the same for every application, wherever Spark unpacked the code.
+        function.__code__ = function.__code__.replace(co_filename=str(folder / f"{module}.py"))
+    if has_tested_internals("numba"):
+        options["no_cfunc_wrapper"] = True
+    # Division by zero gives inf or NaN, as in NumPy: a test for it would stop loops from vectorizing.
+    compiled = numba.njit(function, nogil=True, error_model="numpy", cache=bool(folder), **options)
+    if folder and has_tested_internals("numba"):
+        compiled.compile = _one_process_first(compiled.compile, folder / f"{module}.{function.__name__}")
+    return compiled
+
+
+def _one_process_first(compile_: Callable[[Any], Any], marker: Path) -> Callable[[Any], Any]:
+    """Until a kernel is cached, an executor's other workers wait for the one that compiles it."""
+
+    def compile_in_turn(signature: Any) -> Any:
+        if marker.exists():
+            return compile_(signature)
+        with FileLock(f"{marker}.lock", is_singleton=True):
+            entry_point = compile_(signature)
+            marker.touch()
+        return entry_point
+
+    return compile_in_turn
+
+
+@cache
+def _copy_of_sources(package: str) -> Path | None:
+    """A folder with the package's modules. None if nothing is writable: each worker then compiles."""
+    modules = (file for file in files(package).iterdir() if file.name.endswith(".py"))
+    texts = dict(sorted((file.name, file.read_bytes()) for file in modules))
+    # Numba notices an edit to a kernel's own file, but not to a kernel that it calls in another file.
+    # Naming the folder after all the files means that stale machine code is never loaded.
+    digest = hashlib.sha256(repr([texts, numba.__version__, sys.version]).encode()).hexdigest()[:16]
+    for root in _cache_roots():
+        with suppress(OSError):
+            folder = root / "kernels" / digest
+            folder.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=folder) as drafts:
+                for name in (name for name in texts if not (folder / name).exists()):
+                    draft = Path(drafts, name)
+                    draft.write_bytes(texts[name])
+                    os.utime(draft, (0, 0))  # older Numba compares times, and two workers may both write it
+                    draft.replace(folder / name)
+            return folder
+    return None
+
+
+def _cache_roots() -> list[Path]:
+    """The user's cache, which outlasts a job, and else the local folders that Spark gives an executor."""
+    usual = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("recsys-spark"))
+    local = filter(None, os.environ.get("SPARK_LOCAL_DIRS", "").split(","))
+    return [usual, *(Path(folder, "recsys-spark") for folder in local)]

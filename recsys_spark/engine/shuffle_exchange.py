@@ -1,0 +1,171 @@
+"""Clusters and Spark Connect: blocks are binary rows of a DataFrame, and travel in Spark's shuffle.
+
+A stage is one `mapInArrow`, so a chain of stages is one query, which runs when something is collected.
+"""
+
+from __future__ import annotations
+
+import json
+import math
+import uuid
+from collections.abc import Callable, Iterator
+from typing import Any, Self
+
+import pyarrow as pa
+from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from recsys_spark.engine import chunks
+from recsys_spark.engine.exchange import (
+    Batches,
+    Blocks,
+    Exchange,
+    Keys,
+    PartitionFunction,
+    Partitions,
+    StageInput,
+    StageOutput,
+    as_frame,
+)
+from recsys_spark.engine.partitioning import partition_keys
+from recsys_spark.engine.platform import try_persist
+from recsys_spark.engine.storage import literal_path, spark_uri
+from recsys_spark.engine.tables import spark_schema
+from recsys_spark.settings.runtime import RuntimeSettings
+
+BYTES_PER_COLLECT = 96 * 2**20  # well under a spark.driver.maxResultSize of 256m
+ORDER = ["key", "writer", "position"]
+
+
+class ShuffleOutput(StageOutput):
+    def __init__(
+        self, exchange: ShuffleExchange, rows: DataFrame, n_tasks: int | None, pending: tuple[str, ...] = ()
+    ) -> None:
+        self._exchange, self._rows, self.n_tasks, self._pending = exchange, rows, n_tasks, pending
+        self._release: Callable[[], object] | None = None
+        self._is_in_files = False
+
+    def shuffled(self, keys: Keys) -> StageInput:
+        readers: list[list[int]] = [[] for _ in range(1 + max(max(some, default=0) for some in keys))]
+        for task, of_task in enumerate(keys):
+            for key in of_task:
+                readers[key].append(task)
+        summary_reader = F.array(F.col("writer") % len(keys))
+        tasks = F.when(F.col("key") < 0, summary_reader).otherwise(_look_up(readers, "array<int>", "key"))
+        return self._input(_to_tasks(self._rows.withColumn("task", F.explode(tasks)), len(keys)), len(keys))
+
+    def by_writer(self) -> StageInput:
+        rows = self._rows.where("key >= 0").withColumn("task", F.col("writer"))
+        n_tasks = self.n_tasks or 1
+        # Spark splits and groups files by their size, so a partition is then no longer one writer's.
+        return self._input(_to_tasks(rows, n_tasks) if self._is_in_files else rows, n_tasks)
+
+    def union(self, other: Self, offset: int) -> Self:
+        rows = self._rows.union(other._rows.withColumn("key", F.col("key") + offset))
+        return type(self)(self._exchange, rows, None, self._take_pending() + other._take_pending())
+
+    def collect(self, n_bytes: int = 0) -> Iterator[Any]:
+        n_jobs = math.ceil(n_bytes / BYTES_PER_COLLECT)
+        if n_jobs > 1:
+            self.keep()
+        shares = [f"key >= 0 AND position % {n_jobs} = {share}" for share in range(n_jobs)]
+        return (block for _, block in self._collect(shares if n_jobs > 1 else ["key >= 0"]))
+
+    def collect_summaries(self) -> Blocks:
+        return self._collect(["key < 0"])
+
+    def keep(self) -> Self:
+        """Under --scratch if it is given, else in Spark's cache. Failing both, Spark recomputes."""
+        if self._release is None:
+            self._exchange.kept.append(self)
+            if self._exchange.scratch:
+                self._write_to(f"{self._exchange.scratch.rstrip('/')}/recsys-spark-{uuid.uuid4().hex}")
+            elif try_persist(self._rows):
+                self._release = self._rows.unpersist
+        return self
+
+    def compute(self) -> Self:
+        if self.keep()._release and not self._is_in_files:
+            self._collect(["position < 0"])  # no row passes, but Spark must fill the cache to find that out
+        return self
+
+    def release(self) -> None:
+        if self._release:
+            self._release()
+            self._release = None
+
+    def _input(self, rows: DataFrame, n_tasks: int) -> StageInput:
+        columns = rows.select("task", "key", "last", "chunk")
+        return StageInput(columns, chunks.from_chunks, n_tasks, self._take_pending())
+
+    def _collect(self, conditions: list[str]) -> Blocks:
+        with self._exchange.running(self._take_pending()):
+            parts = [_as_table(self._rows.where(condition).collect()) for condition in conditions]
+        rows = pa.concat_tables(parts).sort_by([(name, "ascending") for name in ORDER])
+        for _, blocks in chunks.from_chunks(rows.append_column("task", rows["writer"]).to_batches()):
+            yield from blocks
+
+    def _write_to(self, path: str) -> None:
+        spark = self._exchange.spark
+        # Spark Connect has no call that deletes; overwriting with nothing frees the space anywhere.
+        self._release = lambda: spark.range(0).write.mode("overwrite").parquet(path)
+        with self._exchange.running(self._take_pending()):
+            self._rows.write.option("parquet.enable.dictionary", "false").parquet(path)
+        self._rows = spark.read.schema(spark_schema(chunks.SCHEMA)).parquet(literal_path(path))
+        self._is_in_files = True
+
+    def _take_pending(self) -> tuple[str, ...]:
+        pending, self._pending = self._pending, ()
+        return pending
+
+
+class ShuffleExchange(Exchange):
+    nanoseconds_per_byte = 10.0
+
+    def __init__(self, spark: SparkSession, settings: RuntimeSettings) -> None:
+        super().__init__(spark, settings)
+        self.scratch = settings.scratch and spark_uri(spark, settings.scratch)
+        self.kept: list[StageOutput] = []
+
+    def put(self, blocks: Blocks) -> StageOutput:
+        rows = pa.Table.from_batches(chunks.to_chunks(0, blocks), chunks.SCHEMA).to_pydict().values()
+        frame = self.spark.createDataFrame(list(zip(*rows, strict=True)), spark_schema(chunks.SCHEMA))
+        return ShuffleOutput(self, frame.coalesce(1), 1)
+
+    def close(self) -> None:
+        while self.kept:
+            self.kept.pop().release()
+
+    def _run(
+        self,
+        label: str,
+        partitions: Partitions,
+        run_partition: PartitionFunction,
+        n_tasks: int | None,
+        pending: tuple[str, ...],
+    ) -> StageOutput:
+        # Spark's cache matches equal plans, and would give this stage an earlier job's view of a table.
+        def run(batches: Batches, _unique: uuid.UUID = uuid.uuid4()) -> Batches:  # noqa: B008
+            for writer, blocks in run_partition(batches):
+                yield from chunks.to_chunks(writer, blocks)
+            for _ in batches:  # Spark discards a worker that leaves input unread
+                pass
+
+        rows = as_frame(self.spark, partitions).mapInArrow(run, spark_schema(chunks.SCHEMA))
+        label += f" ({n_tasks:,} tasks)" if n_tasks and n_tasks > 1 else ""
+        return ShuffleOutput(self, rows, n_tasks, (*pending, label))
+
+
+def _to_tasks(rows: DataFrame, n_tasks: int) -> DataFrame:
+    partition_key = _look_up(partition_keys(n_tasks), "int", "task")
+    return rows.repartition(n_tasks, partition_key).sortWithinPartitions("task", *ORDER)
+
+
+def _look_up(values: list[Any], element_type: str, index_column: str) -> Column:
+    """`values[index]`, or null. Spark folds the JSON into a constant, where a join would need a job."""
+    return F.get(F.from_json(F.lit(json.dumps(values)), f"array<{element_type}>"), index_column)
+
+
+def _as_table(rows: list[Any]) -> pa.Table:
+    columns = [pa.array([row[i] for row in rows], field.type) for i, field in enumerate(chunks.SCHEMA)]
+    return pa.table(columns, schema=chunks.SCHEMA)

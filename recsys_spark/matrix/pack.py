@@ -1,0 +1,124 @@
+"""Pack clean rows: cut them into pieces by user, then make each user's pieces into part of a slice."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from recsys_spark.engine.exchange import Blocks, Exchange, StageOutput
+from recsys_spark.errors import DataError
+from recsys_spark.matrix.kernels import group_rows, keep_latest
+from recsys_spark.matrix.packed import PackedRatings, rank_items, store, totals_in
+from recsys_spark.matrix.pieces import Columns, cut_by_user, join_pieces
+from recsys_spark.matrix.slices import UserSlice
+
+if TYPE_CHECKING:
+    from recsys_spark.data.ratings import RatingSource
+
+BYTES_PER_ROW = 250  # at a task's peak, with text ids
+FEWEST_ROWS_WORTH_A_TASK = 250_000
+LARGEST_RATING = 1e15  # far above any count or price; products of squares must not overflow
+DUPLICATES = "repeats a user and item"
+
+
+def pack(exchange: Exchange, source: RatingSource, *, times: bool = True) -> PackedRatings:
+    """Scan the input once. Without `times`, timestamps only settle duplicates."""
+    n_slices = count_slices(exchange, source.estimated_rows)
+    scan = source.scan(
+        exchange,
+        lambda index, tables: to_pieces(index, tables, n_slices),
+        lambda pieces: _to_slices(exchange, pieces, n_slices, times),
+    )
+    packed = _packed(exchange, scan.output, scan.summaries)
+    if abs(extreme := max(packed.rating_range, key=abs)) > LARGEST_RATING:
+        raise DataError(
+            f"{source.origin['data']} has a rating of {extreme:g}, and the limit is {LARGEST_RATING:g}. "
+            "Check that --rating-column names the ratings."
+        )
+    return replace(
+        packed,
+        has_ratings=scan.has_ratings,
+        has_times=scan.has_times and times,
+        dropped=scan.dropped | packed.dropped,
+        rejected=scan.rejected,
+        titles=scan.titles,
+    )
+
+
+def transposed(packed: PackedRatings) -> PackedRatings:
+    """The same ratings with users and items swapped."""
+    n_slices, first = count_slices(packed.exchange, packed.n_ratings), min(packed.first_users)
+
+    def swap(index: int, users: UserSlice) -> Blocks:
+        rows = users.to_table().select(["user_id", "item_id", "rating"])
+        return to_pieces(index - first, [rows.rename_columns(["item_id", "user_id", "rating"])], n_slices)
+
+    return pack_pieces(packed.exchange, packed.run("Grouping by item", swap), n_slices)
+
+
+def count_slices(exchange: Exchange, n_rows: int) -> int:
+    """Enough that each fits a task's memory, in whole rounds of the cores."""
+    to_fit = math.ceil(n_rows * BYTES_PER_ROW / exchange.task_memory)
+    in_rounds = math.ceil(to_fit / exchange.cores) * exchange.cores
+    return max(1, to_fit, min(in_rounds, n_rows // FEWEST_ROWS_WORTH_A_TASK))
+
+
+def to_pieces(task_index: int, tables: Iterable[pa.Table], n_slices: int) -> Blocks:
+    """What a task yields for its tables of clean rows."""
+    if (
+        task_index == 0
+    ):  # so that an empty slice is stored too, and a slice that loses all its rows is noticed
+        yield from ((index, None) for index in range(n_slices))
+    for table in tables:
+        yield from cut_by_user(table, n_slices)
+
+
+def pack_pieces(exchange: Exchange, pieces: StageOutput, n_slices: int) -> PackedRatings:
+    """From what `to_pieces` yielded, which is released."""
+    slices = _to_slices(exchange, pieces, n_slices, times=True)
+    return _packed(exchange, slices, exchange.summaries(slices))
+
+
+def _to_slices(exchange: Exchange, pieces: StageOutput, n_slices: int, times: bool) -> StageOutput:
+    def task(index: int, blocks: Blocks) -> Blocks:
+        if not (of_slice := [piece for _, piece in blocks if piece]):
+            return store(index, None)
+        rows = join_pieces(of_slice)
+        users = _slice(rows)
+        return store(index, users, times=times, n_duplicates=len(rows["user_id"]) - len(users.rating))
+
+    slices = exchange.run("Packing ratings", pieces.shuffled([[i] for i in range(n_slices)]), task).keep()
+    pieces.release()
+    return slices
+
+
+def _packed(exchange: Exchange, slices: StageOutput, summaries: dict[int, Any]) -> PackedRatings:
+    totals = totals_in(summaries)
+    dropped = {DUPLICATES: totals.n_duplicates} if totals.n_duplicates else {}
+    return PackedRatings(exchange, slices, totals, rank_items(totals), dropped=dropped)
+
+
+def _slice(rows: Columns) -> UserSlice:
+    user_ids, user_idx = _number(rows["user_id"])
+    by_id = pc.sort_indices(user_ids).to_numpy()
+    user_ids, user_idx = user_ids.take(by_id), np.argsort(by_id).astype(np.int32).take(user_idx)
+    item_ids, item_idx = _number(rows["item_id"])
+    rating = rows["rating"] if "rating" in rows else np.ones(len(item_idx))
+    time = rows.get("timestamp", np.empty(0, np.int64))
+
+    indptr, order = group_rows(user_idx, len(user_ids))
+    kept = order[: keep_latest(indptr, order, item_idx, rating, time, len(item_ids))]
+    times = time.take(kept) if len(time) else None
+    return UserSlice(user_ids, item_ids, indptr, item_idx.take(kept), rating.take(kept), times)
+
+
+def _number(ids: np.ndarray | pa.Array) -> tuple[pa.Array, np.ndarray]:
+    """The distinct ids, and each row's position among them."""
+    encoded = pc.dictionary_encode(ids)
+    return encoded.dictionary, encoded.indices.to_numpy()

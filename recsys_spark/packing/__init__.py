@@ -1,1 +1,0 @@
-"""Clean rows to compact arrays, one slice of the users at a time."""

@@ -1,1 +1,0 @@
-"""How work gets done on Spark, whichever platform provides it."""
