@@ -31,6 +31,7 @@ from recsys_spark.engine.partitioning import partition_keys
 from recsys_spark.engine.platform import try_persist
 from recsys_spark.engine.storage import literal_path, spark_uri
 from recsys_spark.engine.tables import spark_schema
+from recsys_spark.engine.workers import freeze_imports
 from recsys_spark.settings.runtime import RuntimeSettings
 
 BYTES_PER_COLLECT = 96 * 2**20  # well under a spark.driver.maxResultSize of 256m
@@ -102,8 +103,8 @@ class ShuffleOutput(StageOutput):
         with self._exchange.running(self._take_pending()):
             parts = [_as_table(self._rows.where(condition).collect()) for condition in conditions]
         rows = pa.concat_tables(parts).sort_by([(name, "ascending") for name in ORDER])
-        for _, blocks in chunks.from_chunks(rows.append_column("task", rows["writer"]).to_batches()):
-            yield from blocks
+        by_writer = chunks.from_chunks(rows.append_column("task", rows["writer"]).to_batches())
+        return (block for _, blocks in by_writer for block in blocks)
 
     def _write_to(self, path: str) -> None:
         spark = self._exchange.spark
@@ -150,6 +151,7 @@ class ShuffleExchange(Exchange):
                 yield from chunks.to_chunks(writer, blocks)
             for _ in batches:  # Spark discards a worker that leaves input unread
                 pass
+            freeze_imports()
 
         rows = as_frame(self.spark, partitions).mapInArrow(run, spark_schema(chunks.SCHEMA))
         label += f" ({n_tasks:,} tasks)" if n_tasks and n_tasks > 1 else ""

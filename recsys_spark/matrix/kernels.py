@@ -39,7 +39,7 @@ def group_rows(group_idx: np.ndarray, n_groups: int) -> tuple[np.ndarray, np.nda
     for group in range(n_groups):
         indptr[group + 1] += indptr[group]
     cursor = indptr.copy()
-    rows = np.empty(len(group_idx), np.int32)
+    rows = np.empty(len(group_idx), np.intp)  # which `take` would otherwise convert to, for each column
     for row, group in enumerate(group_idx):
         rows[cursor[group]] = row
         cursor[group] += 1
@@ -116,7 +116,12 @@ def item_totals(item_idx: np.ndarray, rating: np.ndarray, n_items: int) -> tuple
 def hundredths_used(rating: np.ndarray) -> np.ndarray:
     """Which of 0.01, 0.02 ... 127.00 occur. Position 0 stands for any other rating."""
     used = np.zeros(MOST_HUNDREDTHS + 1, np.bool_)
-    for value in rating:
+    recent = np.full(256, np.nan)  # ratings take few values, and the test is slow
+    for value, bits in zip(rating, rating.view(np.uint64)):  # noqa: B905 (Numba has no strict)
+        slot = (bits * GOLDEN) >> np.uint64(56)
+        if recent[slot] == value:
+            continue
+        recent[slot] = value
         hundredths = np.rint(value * 100.0)
         on_scale = 0 < hundredths <= MOST_HUNDREDTHS and hundredths / 100 == value
         used[int(hundredths) if on_scale else 0] = True
