@@ -40,8 +40,8 @@ class Submitter:
     def print_cost(self, figure: str, n_ratings: int) -> None:
         cost = cost_in(self.folder / "events")
         print(
-            f"{figure}: {cost.jobs} Spark jobs; {cost.shuffled_bytes / n_ratings:.1f} shuffled bytes a rating; "
-            f"at most {cost.largest_stage_result / 2**20:.0f} MB to the driver from a stage",
+            f"{figure}: {cost.jobs} Spark jobs; {cost.shuffled_bytes / n_ratings:.1f} shuffled bytes "
+            f"a rating; at most {cost.largest_stage_result / 2**20:.0f} MB to the driver from a stage",
             flush=True,
         )
 

@@ -45,6 +45,21 @@ def _registered_cores(spark: SparkSession, wait: bool) -> int:
     if context is None:  # a range has a partition for each core
         last_row = spark.range(MOST_CORES).where(f"id = {MOST_CORES - 1}")
         return last_row.selectExpr("spark_partition_id()").collect()[0][0] + 1
-    if wait and time.time() - context.startTime / 1000 < START_UP_SECONDS:
-        spark.range(0, 1, 1, 1).collect()  # the executors start together, so the others are up by then too
+    if wait and (seconds_left := context.startTime / 1000 + START_UP_SECONDS - time.time()) > 0:
+        _wait_for_executors(spark, seconds_left)
     return context.defaultParallelism
+
+
+def _wait_for_executors(spark: SparkSession, seconds: float) -> None:
+    """Until there are some, and no more have come for a moment. An application's executors start together."""
+    tracker, one_row = (
+        spark.sparkContext.statusTracker(),
+        spark.range(0, 1, 1, 1),
+    )  # Spark SQL starts meanwhile
+    if not hasattr(tracker, "getExecutorInfos"):  # older Sparks tell only by running a task
+        one_row.collect()
+        return
+    deadline, before = time.monotonic() + seconds, 0
+    while time.monotonic() < deadline and not 1 < (now := len(tracker.getExecutorInfos())) == before:
+        before = now  # the driver counts as one
+        time.sleep(0.15)

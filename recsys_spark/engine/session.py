@@ -19,6 +19,11 @@ from recsys_spark.settings.runtime import RuntimeSettings
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
+SUBMITTED_DEFAULTS = {
+    "spark.sql.execution.arrow.maxBytesPerBatch": "4m",  # the JVM reuses only small buffers
+    "spark.sql.ui.explainMode": "simple",  # the driver writes the plan out again after every stage
+}
+
 
 @contextmanager
 def spark_session(
@@ -27,9 +32,13 @@ def spark_session(
     """A session that is stopped afterwards only if it was made here. `meanwhile` runs while Java starts."""
     settings = settings or RuntimeSettings()
     _find_pyspark()
+    from pyspark.errors import PySparkRuntimeError
     from pyspark.sql import SparkSession
 
-    existing = SparkSession.getActiveSession() or SparkSession._instantiatedSession
+    try:
+        existing = SparkSession.active()
+    except PySparkRuntimeError:
+        existing = None
     if existing or on_databricks():
         yield existing or SparkSession.builder.getOrCreate()
         return
@@ -40,14 +49,24 @@ def spark_session(
             background.submit(meanwhile)
         if "PYSPARK_GATEWAY_PORT" in os.environ or "SPARK_REMOTE" in os.environ:  # spark-submit, Connect
             spark = builder.getOrCreate()
-            if not settings.verbose and (context := spark_context(spark)):
-                context.setLogLevel("WARN")
+            _adjust(spark, settings)
         else:
             spark = _start_local(builder, settings)
     try:
         yield spark
     finally:
         spark.stop()
+
+
+def _adjust(spark: SparkSession, settings: RuntimeSettings) -> None:
+    """For a session of our own under spark-submit. What the user has set stays."""
+    if context := spark_context(spark):
+        given = context.getConf()
+        for key, value in SUBMITTED_DEFAULTS.items():
+            if not given.contains(key):
+                spark.conf.set(key, value)
+        if not settings.verbose:
+            context.setLogLevel("WARN")
 
 
 def _start_local(builder: SparkSession.Builder, settings: RuntimeSettings) -> SparkSession:

@@ -44,7 +44,7 @@ class ShuffleOutput(StageOutput):
     ) -> None:
         self._exchange, self._rows, self.n_tasks, self._pending = exchange, rows, n_tasks, pending
         self._release: Callable[[], object] | None = None
-        self._is_in_files = False
+        self._is_cached = False
 
     def shuffled(self, keys: Keys) -> StageInput:
         readers: list[list[int]] = [[] for _ in range(1 + max(max(some, default=0) for some in keys))]
@@ -58,8 +58,9 @@ class ShuffleOutput(StageOutput):
     def by_writer(self) -> StageInput:
         rows = self._rows.where("key >= 0").withColumn("task", F.col("writer"))
         n_tasks = self.n_tasks or 1
-        # Spark splits and groups files by their size, so a partition is then no longer one writer's.
-        return self._input(_to_tasks(rows, n_tasks) if self._is_in_files else rows, n_tasks)
+        # Files are split and grouped by size, so there a partition is no longer one writer's. And with
+        # nothing stored, a task would run both stages, each in a Python worker of its own.
+        return self._input(rows if self._is_cached else _to_tasks(rows, n_tasks), n_tasks)
 
     def union(self, other: Self, offset: int) -> Self:
         rows = self._rows.union(other._rows.withColumn("key", F.col("key") + offset))
@@ -82,11 +83,11 @@ class ShuffleOutput(StageOutput):
             if self._exchange.scratch:
                 self._write_to(f"{self._exchange.scratch.rstrip('/')}/recsys-spark-{uuid.uuid4().hex}")
             elif try_persist(self._rows):
-                self._release = self._rows.unpersist
+                self._release, self._is_cached = self._rows.unpersist, True
         return self
 
     def compute(self) -> Self:
-        if self.keep()._release and not self._is_in_files:
+        if self.keep()._is_cached:
             self._collect(["position < 0"])  # no row passes, but Spark must fill the cache to find that out
         return self
 
@@ -113,7 +114,6 @@ class ShuffleOutput(StageOutput):
         with self._exchange.running(self._take_pending()):
             self._rows.write.option("parquet.enable.dictionary", "false").parquet(path)
         self._rows = spark.read.schema(spark_schema(chunks.SCHEMA)).parquet(literal_path(path))
-        self._is_in_files = True
 
     def _take_pending(self) -> tuple[str, ...]:
         pending, self._pending = self._pending, ()
@@ -131,7 +131,7 @@ class ShuffleExchange(Exchange):
     def put(self, blocks: Blocks) -> StageOutput:
         rows = pa.Table.from_batches(chunks.to_chunks(0, blocks), chunks.SCHEMA).to_pydict().values()
         frame = self.spark.createDataFrame(list(zip(*rows, strict=True)), spark_schema(chunks.SCHEMA))
-        return ShuffleOutput(self, frame.coalesce(1), 1)
+        return ShuffleOutput(self, frame, 1)
 
     def close(self) -> None:
         while self.kept:

@@ -11,7 +11,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from recsys_spark.engine.exchange import SUMMARY, Batches, Blocks, Exchange, StageInput, as_frame
+from recsys_spark.engine.platform import is_local
 from recsys_spark.engine.storage import Destination
+from recsys_spark.engine.versions import version_of
 from recsys_spark.errors import ModelError
 
 if TYPE_CHECKING:
@@ -72,6 +74,10 @@ class DriverTable:
     table: pa.Table
 
     def to_frame(self) -> DataFrame:
+        # Spark 4 takes Arrow, which spares a cluster's executors a second Python worker.
+        if version_of("pyspark") >= (4, 0) and not is_local(self.exchange.spark):
+            frame = self.exchange.spark.createDataFrame(self.table, spark_schema(self.table.schema))
+            return frame.coalesce(self.exchange.cores)  # else the driver computes any projection of it
         return self._distributed().to_frame()
 
     def write(self, destination: Destination) -> int | None:

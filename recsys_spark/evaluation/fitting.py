@@ -108,10 +108,11 @@ def _sum_follows(packed: PackedRatings, size: int) -> np.ndarray:
     n_bands = min(len(packed.first_users), size)
 
     def count(_: int, users: UserSlice) -> Blocks:
-        return enumerate(np.array_split(count_follows(Histories.of(users), size), n_bands))
+        bands = np.array_split(count_follows(Histories.of(users), size), n_bands)
+        return enumerate(Compact.of(band.ravel()) for band in bands)
 
     def add(index: int, bands: Blocks) -> Blocks:
-        yield index, Compact.of(reduce(np.add, (band.astype(np.int64).ravel() for _, band in bands)))
+        yield index, Compact.of(reduce(np.add, (band.expand().astype(np.int64) for _, band in bands)))
 
     counts = packed.run("Counting what comes next", count)
     sums = packed.exchange.run("Adding up counts", counts.shuffled([[band] for band in range(n_bands)]), add)

@@ -9,16 +9,16 @@ ratings shrink with little evidence, which leaves the last term to order the lis
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from recsys_spark.engine.exchange import Blocks
+from recsys_spark.engine.exchange import Blocks, StageInput
 from recsys_spark.similarity.best import Best, neighbor_of, offer_all, score_of, standings_of
-from recsys_spark.similarity.lists import NeighborLists
+from recsys_spark.similarity.lists import Merger, NeighborLists
 
 CONTENT_WEIGHT = 0.2
 PERIOD_BOOST = 3.5
@@ -70,32 +70,51 @@ class Blender:
         return cut_offs
 
 
+@dataclass(frozen=True, kw_only=True)
+class HybridLists(NeighborLists):
+    """Holds both tables' pages, those by content from the key `offset` on. Merging blends them."""
+
+    blender: Blender
+    offset: int
+
+    def _by_task(self) -> StageInput:
+        return self.candidates.shuffled([[*run, *(page + self.offset for page in run)] for run in self.keys])
+
+    def _merger(self, k: int) -> Merger:
+        pages, runs, n_items, blender, offset = (
+            self.pages,
+            self.keys,
+            self.n_owners,
+            self.blender,
+            self.offset,
+        )
+        whole = self.k
+
+        def merge(index: int, blocks: Blocks) -> tuple[range, Best]:
+            span = pages.items(runs[index], n_items)
+            by_table = groupby(blocks, lambda block: block[0] >= offset)
+            merged = {is_content: pages.merge(of_table, span, whole) for is_content, of_table in by_table}
+            rated, alike = (merged.get(side) or Best.empty(len(span), whole) for side in (False, True))
+            best = Best.empty(len(span), k)
+            for first in range(0, len(span), pages.size):
+                some = range(first, min(first + pages.size, len(span)))
+                mixed = blender.blend(_entries(rated, some, span.start), _entries(alike, some, span.start))
+                standings = standings_of(mixed.score, mixed.neighbor)
+                offer_all(best, mixed.owner - span.start, standings, mixed.support)
+            return span, best
+
+        return merge
+
+
 def blend(items: pa.Table, by_ratings: NeighborLists, by_content: NeighborLists) -> NeighborLists:
     """Both tables must have the same top k, and list positions in `items`."""
-    pages, runs, n_items, k = by_content.pages, by_content.keys, len(items), by_content.k
-    blender = Blender(
-        items["rating_count"].to_numpy(), items["year"].cast(pa.float64()).to_numpy(), pages.top_k
-    )
-    offset = runs[-1][-1] + 1
-
-    def task(index: int, blocks: Blocks) -> Blocks:
-        span = pages.items(runs[index], n_items)
-        by_table = groupby(blocks, lambda block: block[0] >= offset)
-        merged = {is_content: pages.merge(of_table, span, k) for is_content, of_table in by_table}
-        rated, alike = (merged.get(is_content) or Best.empty(len(span), k) for is_content in (False, True))
-        best = Best.empty(len(span), k)
-        for first in range(0, len(span), pages.size):
-            some = range(first, min(first + pages.size, len(span)))
-            mixed = blender.blend(_entries(rated, some, span.start), _entries(alike, some, span.start))
-            offer_all(
-                best, mixed.owner - span.start, standings_of(mixed.score, mixed.neighbor), mixed.support
-            )
-        return pages.split(best, span, 0)
-
+    pages, offset = by_content.pages, len(items) // by_content.pages.size + 1
+    years = items["year"].cast(pa.float64()).to_numpy()
+    blender = Blender(items["rating_count"].to_numpy(), years, pages.top_k)
     both = by_ratings.candidates.union(by_content.candidates, offset)
-    keys = [[*run, *(page + offset for page in run)] for run in runs]
-    blended = by_content.exchange.run("Blending neighbors", both.shuffled(keys), task)
-    return replace(by_content, candidates=blended)
+    return HybridLists(
+        by_content.exchange, both, pages, by_content.ids, len(items), blender=blender, offset=offset
+    )
 
 
 def _entries(best: Best, some: range, first_item: int) -> Entries:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,12 +11,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from recsys_spark.engine.exchange import Blocks, Exchange, StageOutput
+from recsys_spark.engine.exchange import Blocks, Exchange, StageInput, StageOutput
 from recsys_spark.engine.tables import LazyTable
 from recsys_spark.similarity.best import Best, Lists, neighbor_of, offer_all, score_of
 
 ENTRIES_PER_PAGE = 2**17
 BYTES_PER_ENTRY = 250  # at the peak of a task that turns entries into rows with text ids
+
+Merger = Callable[[int, Blocks], tuple[range, Best]]  # from a task's index and blocks to its items' lists
 
 
 class Candidates(NamedTuple):
@@ -84,6 +86,7 @@ class NeighborLists:
     ids: pa.Array  # what an item_idx points into
     n_owners: int  # only the first items can have a list
     id_column: str = "item_id"
+    is_merged: bool = False  # then each task wrote the finished lists of one of `keys`
 
     @property
     def k(self) -> int:
@@ -98,24 +101,45 @@ class NeighborLists:
         return [pages.tolist() for pages in np.array_split(np.arange(n_pages), n_tasks)]
 
     def keep(self) -> NeighborLists:
-        """For lists that are read more than once."""
-        self.candidates.keep()
-        return self
+        """For lists that are read more than once: merged, and stored when they are first computed."""
+        if self.is_merged:
+            return self
+        pages, merge = self.pages, self._merger(self.k)
+
+        def task(index: int, blocks: Blocks) -> Blocks:
+            items, best = merge(index, blocks)
+            return pages.split(best, items, 0)
+
+        merged = self.exchange.run("Merging lists", self._by_task(), task).keep()
+        self.candidates.release()
+        return NeighborLists(self.exchange, merged, pages, self.ids, self.n_owners, self.id_column, True)
 
     def compute(self) -> NeighborLists:
         """Keep them now, so that the ratings can be released."""
-        self.candidates.compute()
-        return self
+        kept = self.keep()
+        kept.candidates.compute()
+        return kept
+
+    def _by_task(self) -> StageInput:
+        return self.candidates.by_writer() if self.is_merged else self.candidates.shuffled(self.keys)
+
+    def _merger(self, k: int) -> Merger:
+        pages, keys, n_owners = self.pages, self.keys, self.n_owners
+
+        def merge(index: int, blocks: Blocks) -> tuple[range, Best]:
+            items = pages.items(keys[index], n_owners)
+            return items, pages.merge(blocks, items, k)
+
+        return merge
 
     def table(self) -> LazyTable:
         """item_id, neighbor_id, rank, score, support. Each file is sorted by item_id and rank."""
-        ids, pages, keys, k, n_owners = self.ids, self.pages, self.keys, self.k, self.n_owners
+        ids, pages, merge = self.ids, self.pages, self._merger(self.k)
         numbers = [("rank", pa.int32()), ("score", pa.float64()), ("support", pa.int32())]
         schema = pa.schema([(self.id_column, ids.type), ("neighbor_id", ids.type), *numbers])
 
         def expand(index: int, blocks: Blocks) -> Iterator[pa.Table]:
-            items = pages.items(keys[index], n_owners)
-            best = pages.merge(blocks, items, k)
+            items, best = merge(index, blocks)
             by_id = pc.sort_indices(ids[items.start : items.stop]).to_numpy().astype(np.int64)
             for some in np.array_split(by_id, 1 + len(items) // pages.size):
                 lists = best.ranked(some)
@@ -124,21 +148,22 @@ class NeighborLists:
                 pair = ids.take(some[owners] + items.start), ids.take(neighbor_of(lists.standing))
                 yield pa.table([*pair, rank, score_of(lists.standing), lists.support], names=schema.names)
 
-        return LazyTable(self.exchange, "Writing neighbors", schema, self.candidates.shuffled(keys), expand)
+        return LazyTable(self.exchange, "Writing neighbors", schema, self._by_task(), expand)
 
     def arrays(self, most: int) -> NeighborArrays:
         """The first `most` of each list, merged by tasks, on the driver: one list for each of `ids`."""
-        pages, keys, k, n_owners = self.pages, self.keys, min(self.k, most), self.n_owners
+        k = min(self.k, most)
+        merge = self._merger(k)
 
         def task(index: int, blocks: Blocks) -> Blocks:
-            items = pages.items(keys[index], n_owners)
-            lists = pages.merge(blocks, items, k).ranked(np.arange(len(items)))
+            items, best = merge(index, blocks)
+            lists = best.ranked(np.arange(len(items)))
             scores = score_of(lists.standing).astype(np.float32)
             yield index, (items.start, NeighborArrays(lists.indptr, neighbor_of(lists.standing), scores))
 
-        merged = self.exchange.run("Merging lists", self.candidates.shuffled(keys), task)
+        merged = self.exchange.run("Collecting lists", self._by_task(), task)
         counts, neighbors, scores = np.zeros(len(self.ids), np.int64), [], []
-        for first, part in merged.collect(n_bytes=8 * k * n_owners):
+        for first, part in merged.collect(n_bytes=8 * k * self.n_owners):
             counts[first : first + len(part.indptr) - 1] = np.diff(part.indptr)
             neighbors.append(part.neighbor_idx)
             scores.append(part.score)
