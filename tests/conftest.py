@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from pyarrow.fs import S3FileSystem
 
 from recsys_spark.cli import run
 from recsys_spark.engine import exchanges
@@ -37,6 +38,26 @@ def real_data():
     if not folder or not Path(folder).is_dir():
         pytest.skip("RECSYS_TEST_DATA does not name the folder of public data sets")
     return Path(folder).resolve()
+
+
+@pytest.fixture
+def bucket(monkeypatch):
+    """An S3 server on loopback with the bucket `films`, and made-up keys in the environment."""
+    from moto.server import ThreadedMotoServer
+
+    server = ThreadedMotoServer("127.0.0.1", port=0, verbose=False)
+    server.start()
+    endpoint = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
+    for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+        monkeypatch.setenv(name, "test")
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("AWS_ENDPOINT_URL", endpoint)
+    monkeypatch.setenv("AWS_REGION", "us-east-1")
+    filesystem = S3FileSystem(endpoint_override=endpoint, region="us-east-1", allow_bucket_creation=True)
+    filesystem.create_dir("films")
+    filesystem.delete_dir_contents("films")  # moto keeps its objects for as long as this process lives
+    yield filesystem
+    server.stop()
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """The Spark jobs as commands. Their options come from the settings classes."""
 
 import logging
+import os
 import tomllib
 from collections.abc import Iterator, Sequence
 from importlib import import_module
@@ -11,6 +12,7 @@ import click
 from pydantic.fields import FieldInfo
 
 from recsys_spark.cli import program_name
+from recsys_spark.engine.platform import refuse_windows
 from recsys_spark.engine.session import spark_session
 from recsys_spark.errors import SettingsError
 from recsys_spark.settings.base import flag
@@ -37,6 +39,8 @@ def parse_job(arguments: Sequence[str]) -> Job:
 
 
 def _run(name: str, settings: Job) -> None:
+    if "SPARK_REMOTE" not in os.environ:  # then the server writes
+        refuse_windows()
     if settings.verbose:
         logging.getLogger("recsys_spark").setLevel(logging.DEBUG)
     else:  # PySpark logs a failed query's whole stack, even one that we catch and explain

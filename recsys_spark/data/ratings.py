@@ -159,7 +159,7 @@ def _from_parts(
         if by_spark:
             chosen = routes.through_lines(exchange.spark, read_parts, guesses.spark_splits)
         elif upload:
-            chosen = routes.uploaded(exchange.spark, read_parts, exchange.cores)
+            chosen = routes.uploaded(exchange, read_parts)
         else:
             chosen = routes.direct(read_parts, exchange.cores)
         return (

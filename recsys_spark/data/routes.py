@@ -19,7 +19,7 @@ from recsys_spark.data.files import read_chunks
 from recsys_spark.data.parts import Part, parquet_errors
 from recsys_spark.data.quotes import LONGEST_CELL
 from recsys_spark.data.validate import RawRows, Reading
-from recsys_spark.engine.exchange import Batches, Partitions, task_indices
+from recsys_spark.engine.exchange import Batches, Exchange, Partitions, task_indices
 from recsys_spark.errors import DataError
 
 if TYPE_CHECKING:
@@ -180,32 +180,29 @@ def _utf8(text: bytes, part: Part) -> bytes:
         ) from None
 
 
-def uploaded(spark: SparkSession, parts: Sequence[Part], cores: int) -> Route:
-    """For files that the driver has and a cluster's tasks do not: the sample, a download or a zip."""
+def uploaded(exchange: Exchange, parts: Sequence[Part]) -> Route:
+    """For files that the driver has and a cluster's tasks do not: such as the sample or a download."""
     if sum(part.file.size for part in parts) > UPLOAD_LIMIT:
         raise DataError(
             f"Only the driver can read {parts[0].file.folder}, and it sends at most 1 GB to the cluster. "
             "Copy the files to storage that the cluster reads, and pass that as --data."
         )
-    rows = [
-        (index, bytearray(_frozen(raw)))
-        for index, part in enumerate(parts)
-        for raw in read_piece(Piece(part))
-    ]
-    readings = [part.reading for part in parts]
+    n_tasks = min(exchange.cores, ceil(sum(part.estimated_rows for part in parts) / LEAST_TASK_ROWS))
+    raws = (raw for part in parts for raw in read_piece(Piece(part)))
+    sent = exchange.put((position % n_tasks, _compressed(raw)) for position, raw in enumerate(raws))
+    source = sent.shuffled([[task] for task in range(n_tasks)])
+    read_blocks = source.read
 
     def read(batches: Batches) -> Iterator[RawRows]:
-        for batch in batches:
-            for index, data in zip(*batch.to_pydict().values(), strict=True):
-                table, ragged = pickle.loads(zlib.decompress(data))
-                yield RawRows(readings[index], table, ragged)
+        return (
+            pickle.loads(zlib.decompress(data)) for _, blocks in read_blocks(batches) for _, data in blocks
+        )
 
-    frame = spark.createDataFrame(rows, "part int, rows binary")
-    return Route(frame if len(rows) > cores else frame.coalesce(1), read)
+    return Route(source.partitions, read, n_tasks)
 
 
-def _frozen(raw: RawRows) -> bytes:
-    return zlib.compress(pickle.dumps((raw.table, raw.ragged)), level=1)
+def _compressed(raw: RawRows) -> bytes:
+    return zlib.compress(pickle.dumps(RawRows(raw.reading, raw.table, raw.ragged)), level=1)
 
 
 def from_frame(frame: DataFrame, reading: Reading, passes: Column | None = None) -> Route:

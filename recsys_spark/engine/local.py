@@ -4,11 +4,15 @@ import os
 import sys
 from pathlib import Path
 
+import loky
 import psutil
 
 from recsys_spark.engine.java import require_java
 
 GIB = 2**30
+CONTAINER_MEMORY_LIMITS = [
+    Path("/sys/fs/cgroup", name) for name in ("memory.max", "memory/memory.limit_in_bytes")
+]
 
 
 def driver_memory() -> str:
@@ -20,7 +24,7 @@ def local_options(task_memory_mb: float) -> dict[str, str]:
     require_java()
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = loky.cpu_count()  # within a container's CPU quota
     cores = max(1, min(cores, int(_machine_memory() / 2 / (task_memory_mb * 2**20))))
     return {
         "spark.master": f"local[{cores}]",
@@ -33,6 +37,5 @@ def local_options(task_memory_mb: float) -> dict[str, str]:
 
 
 def _machine_memory() -> int:
-    container_limit = Path("/sys/fs/cgroup/memory.max")
-    limit = container_limit.read_text().strip() if container_limit.exists() else "max"
-    return min(psutil.virtual_memory().total, sys.maxsize if limit == "max" else int(limit))
+    limits = [file.read_text().strip() for file in CONTAINER_MEMORY_LIMITS if file.exists()]
+    return min([psutil.virtual_memory().total, *(int(limit) for limit in limits if limit != "max")])

@@ -3,11 +3,22 @@
 from __future__ import annotations
 
 import os
+import sys
 from typing import TYPE_CHECKING
+
+from recsys_spark.errors import PlatformError
 
 if TYPE_CHECKING:
     from pyspark import SparkContext
     from pyspark.sql import DataFrame, SparkSession
+
+
+def refuse_windows() -> None:
+    """Publishing to a local disk needs POSIX file locks."""
+    if sys.platform == "win32":
+        raise PlatformError(
+            "recsys-spark cannot write a model on Windows. Run it under WSL, or on a cluster."
+        )
 
 
 def on_databricks() -> bool:

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 from platformdirs import user_cache_path
 
 from recsys_spark.engine.java import require_java
+from recsys_spark.engine.versions import has_tested_internals
 from recsys_spark.settings.runtime import RuntimeSettings
 
 if TYPE_CHECKING:
@@ -27,6 +28,8 @@ def quick_start_options(settings: RuntimeSettings) -> dict[str, str]:
     java_options = ["-XX:+UseParallelGC", "-Xmn256m", "-XX:MetaspaceSize=256m", "-XX:-UsePerfData"]
     if not settings.computes_in_the_jvm:  # the optimizing compiler would take a core, and never pay it back
         java_options.append("-XX:TieredStopAtLevel=1")
+    if not has_tested_internals("pyspark"):
+        return {"spark.driver.extraJavaOptions": " ".join(java_options)}
     options = {"spark.driver.extraJavaOptions": " ".join([*java_options, *_class_archive_options()])}
     # Elsewhere it is not safe to fork once libraries are loaded, and another Python may lack the package.
     if sys.platform == "linux" and os.environ.get("PYSPARK_PYTHON") == sys.executable:

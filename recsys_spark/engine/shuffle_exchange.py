@@ -9,6 +9,7 @@ import json
 import math
 import uuid
 from collections.abc import Callable, Iterator
+from functools import reduce
 from typing import Any, Self
 
 import pyarrow as pa
@@ -30,11 +31,12 @@ from recsys_spark.engine.exchange import (
 from recsys_spark.engine.partitioning import partition_keys
 from recsys_spark.engine.platform import try_persist
 from recsys_spark.engine.storage import literal_path, spark_uri
-from recsys_spark.engine.tables import spark_schema
+from recsys_spark.engine.tables import spark_schema, takes_arrow
 from recsys_spark.engine.workers import freeze_imports
 from recsys_spark.settings.runtime import RuntimeSettings
 
 BYTES_PER_COLLECT = 96 * 2**20  # well under a spark.driver.maxResultSize of 256m
+BYTES_PER_PUT = 32 * 2**20
 ORDER = ["key", "writer", "position"]
 
 
@@ -129,9 +131,15 @@ class ShuffleExchange(Exchange):
         self.kept: list[StageOutput] = []
 
     def put(self, blocks: Blocks) -> StageOutput:
-        rows = pa.Table.from_batches(chunks.to_chunks(0, blocks), chunks.SCHEMA).to_pydict().values()
-        frame = self.spark.createDataFrame(list(zip(*rows, strict=True)), spark_schema(chunks.SCHEMA))
-        return ShuffleOutput(self, frame, 1)
+        rows = pa.Table.from_batches(chunks.to_chunks(0, blocks), chunks.SCHEMA)
+        # A local DataFrame travels inside its tasks, which spark.rpc.message.maxSize limits to 128 MB.
+        step = BYTES_PER_PUT // chunks.CHUNK_BYTES
+        frames = [self._local_frame(rows[start : start + step]) for start in range(0, len(rows) + 1, step)]
+        return ShuffleOutput(self, reduce(lambda first, second: first.union(second), frames), 1)
+
+    def _local_frame(self, rows: pa.Table) -> DataFrame:
+        data = rows if takes_arrow() else list(zip(*rows.to_pydict().values(), strict=True))
+        return self.spark.createDataFrame(data, spark_schema(chunks.SCHEMA))
 
     def close(self) -> None:
         while self.kept:

@@ -74,8 +74,7 @@ class DriverTable:
     table: pa.Table
 
     def to_frame(self) -> DataFrame:
-        # Spark 4 takes Arrow, which spares a cluster's executors a second Python worker.
-        if version_of("pyspark") >= (4, 0) and not is_local(self.exchange.spark):
+        if takes_arrow() and not is_local(self.exchange.spark):
             frame = self.exchange.spark.createDataFrame(self.table, spark_schema(self.table.schema))
             return frame.coalesce(self.exchange.cores)  # else the driver computes any projection of it
         return self._distributed().to_frame()
@@ -92,6 +91,11 @@ class DriverTable:
 
 def _as_tables(_: int, blocks: Blocks) -> Iterable[pa.Table]:
     return (table for _, table in blocks)
+
+
+def takes_arrow() -> bool:
+    """Whether `createDataFrame` does. A list of rows costs the executors a Python worker of its own."""
+    return version_of("pyspark") >= (4, 0)
 
 
 def spark_schema(schema: pa.Schema) -> StructType:

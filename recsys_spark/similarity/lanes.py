@@ -4,8 +4,9 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic, overload
+
+BYTE_POINTER = ir.IntType(8).as_pointer()
 
 
 @intrinsic
@@ -14,7 +15,7 @@ def prefetch(_typing: Any, array: Any, _position: Any) -> Any:
 
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
         data = context.make_array(array)(context, builder, arguments[0]).data
-        pointer, i32 = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t), ir.IntType(32)
+        pointer, i32 = builder.bitcast(builder.gep(data, [arguments[1]]), BYTE_POINTER), ir.IntType(32)
         kind = ir.FunctionType(ir.VoidType(), [pointer.type, i32, i32, i32])
         read, keep, data = i32(0), i32(3), i32(1)
         builder.call(
@@ -27,7 +28,7 @@ def prefetch(_typing: Any, array: Any, _position: Any) -> Any:
 @intrinsic
 def trailing_zeros(_typing: Any, _bits: Any) -> Any:
     def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], cgutils.false_bit)
+        return builder.cttz(arguments[0], ir.IntType(1)(0))
 
     return types.int64(types.int64), generate
 

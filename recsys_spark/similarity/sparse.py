@@ -28,7 +28,7 @@ class Sparse(NamedTuple):
         """Join each row's parts, which add up to `counts` entries. Only one part is held at a time."""
         whole = Sparse.empty(counts, dtype)
         cursor, ends = whole.indptr[:-1].copy(), whole.indptr[1:]
-        for part in map(SparsePart.expand, parts):
+        for part in (part.expand(len(counts)) for part in parts):
             if (cursor + np.diff(part.indptr) > ends).any():  # kernels check no bounds
                 raise ValueError("A block has more ratings than were counted")
             _append(part, whole, cursor)
@@ -59,8 +59,9 @@ class Sparse(NamedTuple):
 
 
 class SparsePart(NamedTuple):
-    """Consecutive columns of a `Sparse`, numbered from 0 so that they take fewer bytes in the shuffle."""
+    """Consecutive columns of a `Sparse`, for the shuffle: numbered from 0, and without the empty rows."""
 
+    rows: Compact
     lengths: Compact
     idx: np.ndarray
     values: np.ndarray
@@ -68,12 +69,15 @@ class SparsePart(NamedTuple):
 
     @staticmethod
     def of(matrix: Sparse, n_columns: int, first_column: int) -> SparsePart:
-        idx = matrix.idx.astype(np.min_scalar_type(n_columns), copy=False)
-        return SparsePart(Compact.of(np.diff(matrix.indptr)), idx, matrix.values, first_column)
+        lengths = np.diff(matrix.indptr)
+        rows, idx = np.flatnonzero(lengths), matrix.idx.astype(np.min_scalar_type(n_columns), copy=False)
+        return SparsePart(Compact.of(rows), Compact.of(lengths[rows]), idx, matrix.values, first_column)
 
-    def expand(self) -> Sparse:
-        indptr = np.concatenate([[0], np.cumsum(self.lengths.expand())])
-        return Sparse(indptr, np.add(self.idx, np.uint32(self.first_column), dtype=np.uint32), self.values)
+    def expand(self, n_rows: int) -> Sparse:
+        lengths = np.zeros(n_rows + 1, np.int64)
+        lengths[self.rows.expand() + 1] = self.lengths.expand()
+        idx = np.add(self.idx, np.uint32(self.first_column), dtype=np.uint32)
+        return Sparse(np.cumsum(lengths), idx, self.values)
 
 
 @kernel_in_place

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow import fs
 
+from recsys_spark.engine.platform import refuse_windows
 from recsys_spark.engine.storage import Destination, has_scheme, local_path, s3_filesystem, s3_path
 from recsys_spark.errors import ModelError
 from recsys_spark.store.arrays import to_numpy
@@ -146,6 +147,7 @@ class LocalFolder(ArrowFolder):
 
     @contextmanager
     def locked(self) -> Iterator[None]:
+        refuse_windows()
         import fcntl
 
         # The lock is on the folder itself, so there is no lock file for a killed build to leave behind.
@@ -176,7 +178,9 @@ def replacing(target: Path) -> Iterator[Path]:
 
 
 def _flush(path: Path) -> None:
-    with path.open("rb") as file:
+    with path.open(
+        "r+b" if os.name == "nt" else "rb"
+    ) as file:  # Windows flushes only what is open for writing
         os.fsync(file.fileno())
 
 

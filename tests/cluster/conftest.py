@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from scripts.checkout import ROOT
+from tests.cluster.support import LOCAL, every_job
 
 GENRES = ["Action", "Comedy", "Drama", "Horror", "Romance", "Sci-Fi"]
 
@@ -28,6 +29,12 @@ def films(tmp_path_factory):
     ratings = pd.DataFrame({"userId": users + 1, "movieId": ids[items], "rating": stars, "timestamp": times})
     ratings[random.random(len(users)) < 0.1 + 0.4 * liked].to_csv(folder / "ratings.csv", index=False)
     return folder
+
+
+@pytest.fixture(scope="session")
+def expected(films, tmp_path_factory):
+    """Every job's results in local mode."""
+    return every_job(films, tmp_path_factory.mktemp("expected"), [*LOCAL, "spark.sql.ansi.enabled=true"])
 
 
 @pytest.fixture(scope="session")

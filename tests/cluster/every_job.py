@@ -2,11 +2,13 @@
 
     python every_job.py DATA OUT RESULTS [KEY=VALUE ...]
 
-Models go under OUT, which may be any URI; other results go in the local folder RESULTS.
+Models go under OUT, which may be any URI; other results go in the local folder RESULTS. The variable
+JOIN_WHERE narrows the input of the join engine, which is slow by design.
 """
 
 import os
 import sys
+import time
 from contextlib import redirect_stdout
 from pathlib import Path
 
@@ -30,7 +32,14 @@ def jobs(data, out, results):
         "users": ["neighbors", "--data", data, "--out", f"{out}/users", "--of", "users"],
         "join": [
             *["neighbors", "--data", f"{data}/ratings.csv", "--out", f"{out}/join"],
-            *["--engine", "join", "--measure", "pearson", "--where", "rating > 1"],
+            *[
+                "--engine",
+                "join",
+                "--measure",
+                "pearson",
+                "--where",
+                os.environ.get("JOIN_WHERE", "rating > 1"),
+            ],
         ],
         "evaluate": ["evaluate", "--data", data, *model, "--json"],
         "tune": ["tune", "--data", data, *model, "--to", f"{results}/tuned.toml", *NOT_TUNED],
@@ -63,8 +72,10 @@ def main(data, out, results, *properties):
         scratch = ["--scratch", f"{out}/scratch"]
     for name, arguments in jobs(data, out, results).items():
         print("=====", name, file=sys.stderr, flush=True)
+        started = time.monotonic()
         with Path(results, f"{name}.out").open("w") as output, redirect_stdout(output):
             run(arguments + scratch)
+        print(f"took {time.monotonic() - started:.0f} s", file=sys.stderr, flush=True)
     assert dict(spark.sql("SET").collect()) == settings_before  # and the session is still alive
 
 

@@ -30,7 +30,7 @@ class Cluster:
 
 
 @contextmanager
-def standalone_cluster(folder, **variables):
+def standalone_cluster(folder, spark_home=SPARK_HOME, **variables):
     """A master and two one-core workers, with `variables` in their environment."""
     variables["SPARK_DAEMON_MEMORY"] = "512m"
     variables["SPARK_MASTER_OPTS"] = "-Dspark.master.rest.enabled=false"
@@ -40,7 +40,7 @@ def standalone_cluster(folder, **variables):
 
         def start(name, main_class, *arguments):
             command = ["spark-class", f"org.apache.spark.deploy.{main_class}", "--host", HOST, *arguments]
-            return running.enter_context(_server(folder / name, command, variables))
+            return running.enter_context(_server(folder / name, command, variables, spark_home))
 
         start("master", "master.Master", "--port", port, "--webui-port", page)
         wait_until(lambda: _listening(port), f"the master; see {folder}")
@@ -51,15 +51,15 @@ def standalone_cluster(folder, **variables):
 
 
 @contextmanager
-def connect_server(folder, checkout):
+def connect_server(folder):
     """Yields the address. The server's Python has the package, as a managed platform's does."""
     port = free_port()
     command = ["spark-submit", "--class", "org.apache.spark.sql.connect.service.SparkConnectServer"]
     command += ["--master", "local[2]", "--driver-memory", "2g", "--conf", "spark.ui.enabled=false"]
-    command += ["--conf", "spark.sql.shuffle.partitions=4", "--conf", "spark.default.parallelism=2"]
+    command += ["--conf", "spark.sql.shuffle.partitions=4"]
     command += ["--conf", f"spark.connect.grpc.binding.address={HOST}"]
     command += ["--conf", f"spark.connect.grpc.binding.port={port}"]
-    with _server(folder, command, {"PYSPARK_PYTHON": sys.executable, "PYTHONPATH": str(checkout)}):
+    with _server(folder, command, {"PYSPARK_PYTHON": sys.executable}):
         wait_until(lambda: _listening(port), f"the Connect server; see {folder}")
         yield f"sc://{HOST}:{port}"
 
@@ -95,15 +95,15 @@ def kill_family(process):
 
 
 @contextmanager
-def _server(folder, command, variables):
+def _server(folder, command, variables, spark_home=SPARK_HOME):
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "scratch").mkdir()
     # A pip install has no source tree from which the launcher could tell its Scala version.
-    scala = next(SPARK_HOME.glob("jars/spark-core_*")).name.removeprefix("spark-core_").partition("-")[0]
-    spark = {"SPARK_HOME": str(SPARK_HOME), "SPARK_SCALA_VERSION": scala}
+    scala = next(spark_home.glob("jars/spark-core_*")).name.removeprefix("spark-core_").partition("-")[0]
+    spark = {"SPARK_HOME": str(spark_home), "SPARK_SCALA_VERSION": scala}
     variables = clean_variables(**spark, SPARK_LOCAL_DIRS=str(folder / "scratch"), **variables)
     with (folder / "log").open("w") as log:
-        command = [SPARK_HOME / "bin" / command[0], *map(str, command[1:])]
+        command = [spark_home / "bin" / command[0], *map(str, command[1:])]
         process = psutil.Popen(command, cwd=folder, env=variables, stdout=log, stderr=subprocess.STDOUT)
     try:
         yield process

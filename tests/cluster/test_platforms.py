@@ -1,18 +1,25 @@
 """Every job, on each kind of Spark, against the results of local mode."""
 
-import json
+import re
+import shlex
 import sys
-import tomllib
 
-import pandas as pd
 import pytest
 
-from tests.cluster.servers import connect_server
-from tests.cluster.support import assert_same_build, assert_same_tables, succeed, tables, virtual_environment
+from benchmarks import shapes
+from tests.cluster.servers import standalone_cluster
+from tests.cluster.support import (
+    BOUNDED,
+    LOCAL,
+    assert_same_results,
+    every_job,
+    on_cluster,
+    succeed,
+    virtual_environment,
+)
 
 pytestmark = pytest.mark.slow
 
-LOCAL = ["spark.master=local[2]", "spark.ui.enabled=false", "spark.sql.shuffle.partitions=4"]
 # The versions in Databricks Runtime 15.4, and the floors of pyproject.toml.
 OLDEST = [
     "pyspark==3.5.0",
@@ -22,86 +29,87 @@ OLDEST = [
     "numba==0.57.1",
     "scipy==1.11.1",
 ]
+EMR_SPARK = "pyspark==3.5.6"  # of emr-7.13
+
+PEAK_MEMORY = """
+import resource, sys
+from pyspark.sql import SparkSession
+from recsys_spark.cli import run
+
+spark = SparkSession.builder.config(map=dict(pair.split("=", 1) for pair in sys.argv[2:])).getOrCreate()
+run(["build", "--data", sys.argv[1], "--out", "model"])
+
+def peak(batches):
+    import pyarrow
+    yield pyarrow.record_batch([[resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024]], names=["mb"])
+
+print(max(row.mb for row in spark.range(0, 8, 1, 8).mapInArrow(peak, "mb long").collect()))
+"""
 
 
 @pytest.fixture(scope="module")
-def every_job(checkout, films):
-    def run_in(folder, properties=(), python=sys.executable, data=films, out=None, **variables):
-        script = checkout / "tests" / "cluster" / "every_job.py"
-        variables = {"PYSPARK_PYTHON": str(python), "PYTHONPATH": str(checkout)} | variables
-        succeed(python, script, data, out or folder, folder, *properties, cwd=folder, **variables)
-        return folder
-
-    return run_in
+def platform_wheel(checkout, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    succeed(sys.executable, checkout / "scripts" / "platform_wheel.py", folder, cwd=checkout)
+    return next(folder.glob("*.whl"))
 
 
 @pytest.fixture(scope="module")
-def expected(every_job, tmp_path_factory):
-    return every_job(tmp_path_factory.mktemp("expected"), [*LOCAL, "spark.sql.ansi.enabled=true"])
-
-
-@pytest.fixture(scope="module")
-def connect(checkout, tmp_path_factory):
-    pytest.importorskip("grpc", reason="the client needs the `connect` extra")
-    with connect_server(tmp_path_factory.mktemp("connect"), checkout) as address:
-        yield address
-
-
-@pytest.fixture(scope="module")
-def oldest_python(checkout, tmp_path_factory):
+def oldest_python(platform_wheel, tmp_path_factory):
     """An environment as on Databricks: the runtime's own libraries, and the wheel without pyspark."""
     if sys.version_info >= (3, 12):
         pytest.skip("the oldest versions have wheels for Python 3.11 only")
     with virtual_environment(tmp_path_factory.mktemp("oldest")) as programs:
-        succeed(programs / "python", checkout / "scripts" / "platform_wheel.py", programs, cwd=checkout)
-        succeed(programs / "pip", "install", *programs.glob("*.whl"), *OLDEST, cwd=checkout)
+        succeed(programs / "pip", "install", platform_wheel, *OLDEST, cwd=programs)
         yield programs / "python"
 
 
-def assert_same_results(folder, expected):
-    assert_same_build(folder / "build", expected / "build")
-    for model in ("content", "users", "join"):
-        assert_same_tables(folder / model, expected / model)
-    # Spark's ALS starts from other random factors when the partitions differ.
-    lists, expected_lists = (tables(side / "als")["recommendations"] for side in (folder, expected))
-    pd.testing.assert_frame_equal(lists[["user_id", "rank"]], expected_lists[["user_id", "rank"]])
-    assert figures(folder) == pytest.approx(figures(expected))
-    assert (folder / "report.html").stat().st_size > 0
+@pytest.fixture(scope="module")
+def emr_python(checkout, platform_wheel, tmp_path_factory):
+    """What the Dockerfile installs, and then the Spark that EMR supplies."""
+    dockerfile = (checkout / "conf" / "emr" / "Dockerfile").read_text()
+    (requirements,) = re.findall(r"pip install /wheel/\*\.whl (.*)", dockerfile)
+    with virtual_environment(tmp_path_factory.mktemp("emr")) as programs:
+        succeed(programs / "pip", "install", platform_wheel, *shlex.split(requirements), cwd=programs)
+        succeed(programs / "pip", "install", EMR_SPARK, cwd=programs)
+        yield programs / "python"
 
 
-def figures(folder):
-    """The numbers that `report`, `evaluate` and `tune` came to."""
-    report, evaluation = (json.loads((folder / f"{job}.out").read_text()) for job in ("report", "evaluate"))
-    scores = {
-        f"{row['task']} {row['algorithm']}": row for row in evaluation["results"] if row["algorithm"] != "als"
-    }
-    tuned = tomllib.loads((folder / "tuned.toml").read_text())
-    (flat,) = pd.json_normalize({"report": report, "scores": scores, "tuned": tuned}).to_dict("records")
-    return {
-        name: value for name, value in flat.items() if isinstance(value, int | float) and "second" not in name
-    }
+@pytest.fixture(scope="module")
+def emr_cluster(emr_python, tmp_path_factory):
+    spark_home = next(emr_python.parent.parent.glob("lib/*/site-packages/pyspark"))
+    with standalone_cluster(tmp_path_factory.mktemp("spark-3.5"), spark_home) as running:
+        yield running
 
 
-def test_ansi_off_on_a_filesystem_that_python_cannot_open(every_job, films, expected, tmp_path):
+def test_ansi_off_on_a_filesystem_that_python_cannot_open(films, expected, tmp_path):
     link = "spark.hadoop.fs.viewfs.mounttable.test.link."
     properties = [
         f"{link}/films={films.as_uri()}",
         f"{link}/models={tmp_path.as_uri()}",
         "spark.sql.ansi.enabled=false",
     ]
-    every_job(tmp_path, LOCAL + properties, data="viewfs://test/films", out="viewfs://test/models")
+    every_job("viewfs://test/films", tmp_path, LOCAL + properties, out="viewfs://test/models")
     assert_same_results(tmp_path, expected)
 
 
-@pytest.mark.parametrize("ansi", ["false", "true"])
-def test_spark_3_5_with_the_oldest_libraries(every_job, oldest_python, expected, tmp_path, ansi):
-    every_job(tmp_path, [*LOCAL, f"spark.sql.ansi.enabled={ansi}"], oldest_python, PYTHONPATH="")
+@pytest.mark.parametrize(
+    ("ansi", "variables"),
+    [("false", {}), ("true", {"DATABRICKS_RUNTIME_VERSION": "15.4"})],  # the second uses the shuffle
+)
+def test_spark_3_5_with_the_oldest_libraries(films, oldest_python, expected, tmp_path, ansi, variables):
+    every_job(films, tmp_path, [*LOCAL, f"spark.sql.ansi.enabled={ansi}"], oldest_python, **variables)
     assert_same_results(tmp_path, expected)
 
 
-def test_spark_connect(every_job, connect, expected, tmp_path):
-    assert_same_results(every_job(tmp_path, SPARK_REMOTE=connect), expected)
+def test_the_emr_environment_on_a_spark_3_5_cluster(films, emr_python, emr_cluster, expected, tmp_path):
+    assert_same_results(every_job(films, tmp_path, on_cluster(emr_cluster), emr_python), expected)
 
 
-def test_a_platform_that_forbids_caching_and_settings(every_job, connect, expected, tmp_path):
-    assert_same_results(every_job(tmp_path, SPARK_REMOTE=connect, IS_SERVERLESS="TRUE"), expected)
+def test_spark_3_5_keeps_to_the_memory_budget(emr_python, emr_cluster, tmp_path, monkeypatch):
+    """It limits an Arrow batch only by its rows. The data is synthetic, in the shape of ml-25m."""
+    monkeypatch.setattr(shapes, "DATA", tmp_path)
+    properties = on_cluster(emr_cluster, BOUNDED | {"spark.default.parallelism": "2"})
+    arguments = [PEAK_MEMORY, shapes.movielens_folder() / "ratings.parquet", *properties]
+    output = succeed(emr_python, "-c", *arguments, cwd=tmp_path, PYSPARK_PYTHON=str(emr_python))
+    assert 300 < int(output.split()[-1]) <= 1024  # the lower bound shows that these workers did the job

@@ -1,61 +1,77 @@
-"""submit.sh against a real standalone cluster that has neither the package nor its dependencies."""
+"""Every job on a real standalone cluster, against the results of local mode."""
 
-import subprocess
+import os
+import sys
 
-import psutil
+import pyarrow.fs
 import pytest
 
-from tests.cluster.servers import clean_variables, kill_family, standalone_cluster, wait_until
-from tests.cluster.support import LONGEST_COMMAND, assert_same_build, succeed
+from benchmarks import shapes
+from scripts.checkout import ROOT
+from tests.cluster.event_log import cost_in, logging_to
+from tests.cluster.servers import SPARK_HOME, as_options, standalone_cluster
+from tests.cluster.support import (
+    BOUNDED,
+    assert_same_build,
+    assert_same_results,
+    assert_same_tables,
+    every_job,
+    on_cluster,
+    succeed,
+    tables,
+)
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.servers]
+
+COMMAND = [sys.executable, "-c", "from recsys_spark.cli import main; main()"]
 
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    with standalone_cluster(tmp_path_factory.mktemp("standalone")) as running:
+    with standalone_cluster(
+        tmp_path_factory.mktemp("standalone"), AWS_EC2_METADATA_DISABLED="true"
+    ) as running:
         yield running
 
 
-@pytest.fixture(scope="module")
-def local_model(checkout, films, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("local")
-    succeed(checkout / "submit.sh", "build", "--data", films, cwd=folder)
-    return folder / "model"
+def test_every_job(cluster, films, expected, tmp_path):
+    assert_same_results(every_job(films, tmp_path, on_cluster(cluster)), expected)
 
 
-def submit_to(master, checkout):
-    return [checkout / "submit.sh", "--master", master, "--conf", "spark.ui.enabled=false", "--"]
+def test_build_from_s3_to_s3_in_few_jobs(cluster, bucket, films, expected, tmp_path):
+    """This Spark has no S3 connector, so only Arrow can have read and written."""
+    pyarrow.fs.copy_files(str(films), "films/data", destination_filesystem=bucket)
+    (events := tmp_path / "events").mkdir()
+    keys = {
+        f"spark.executorEnv.{name}": value for name, value in os.environ.items() if name.startswith("AWS_")
+    }
+    options = as_options(logging_to(events) | keys | {"spark.ui.enabled": "false"})
+    submit = [
+        SPARK_HOME / "bin" / "spark-submit",
+        "--master",
+        cluster.url,
+        *options,
+        ROOT / "jobs" / "build.py",
+    ]
+    locations = ["--data", "s3://films/data/ratings.csv", "--out", "s3://films/model"]
+    succeed(*submit, *locations, cwd=tmp_path, PYSPARK_PYTHON=sys.executable, SPARK_HOME=str(SPARK_HOME))
+    assert_same_build("s3://films/model", expected / "build", but=["recommendations"])
+    assert cost_in(events).jobs <= 40
 
 
-def test_a_local_master_gives_the_tables_of_a_direct_run(checkout, films, local_model, tmp_path):
-    succeed(*submit_to("local[2]", checkout), "build", "--data", films, cwd=tmp_path)
-    assert_same_build(tmp_path / "model", local_model)
+def test_every_job_with_64_slots_and_small_heaps(cluster, tmp_path, monkeypatch):
+    """4.4M synthetic ratings: enough for 17 slices, and for the largest dense head."""
+    monkeypatch.setattr(shapes, "DATA", tmp_path)
+    data = shapes.movielens_folder(0.176)
+    (data / "ratings.parquet").unlink()
+    (events := tmp_path / "events").mkdir()
+    properties = on_cluster(cluster, BOUNDED | logging_to(events))
+    every_job(data, tmp_path, properties, JOIN_WHERE="userId < 100")
 
-
-def test_the_cluster_gives_the_tables_of_local_mode(cluster, checkout, films, local_model, tmp_path):
-    submit, out = submit_to(cluster.url, checkout), ["--out", tmp_path / "model"]
-    succeed(*submit, "build", "--data", films, *out, cwd=tmp_path)
-    assert_same_build(tmp_path / "model", local_model)
-    # The report's template is read from the shipped zip.
-    succeed(*submit, "report", *out, "--to", tmp_path / "report.html", cwd=tmp_path)
-    assert "Amélie" in (tmp_path / "report.html").read_text("utf-8")
-
-
-def test_losing_an_executor_midway_changes_nothing(cluster, checkout, films, local_model, tmp_path):
-    log = tmp_path / "log"
-    command = [*submit_to(cluster.url, checkout), "build", "--data", films, "--out", tmp_path / "model"]
-    with log.open("w") as output:
-        job = psutil.Popen(
-            command, cwd=tmp_path, env=clean_variables(), stdout=output, stderr=subprocess.STDOUT
-        )
-    try:
-        # By then the executors hold the only copy of the packed ratings.
-        wait_until(lambda: "Comparing pairs" in log.read_text() or job.poll() is not None, "the neighbors")
-        assert job.poll() is None, log.read_text()
-        kill_family(next(executor for executor in cluster.executors() if executor.children()))
-        assert job.wait(LONGEST_COMMAND) == 0, log.read_text()
-    finally:
-        kill_family(job)
-    assert "Lost executor" in log.read_text()
-    assert_same_build(tmp_path / "model", local_model)
+    cost = cost_in(events)
+    assert cost.largest_stage_result < 128 * 2**20
+    assert cost.largest_task_input < 256 * 2**20
+    for job in (["build", "--data", data], ["recommend-all"]):
+        succeed(*COMMAND, *job, cwd=tmp_path)
+    assert_same_tables(tmp_path / "build", tmp_path / "model")
+    assert len(tables(tmp_path / "users")["user_neighbors"]) > 2_000_000

@@ -1,13 +1,16 @@
 """Whichever way the rows come, the same rules read them."""
 
 import gzip
+import logging
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from recsys_spark.data import locate, routes
 from recsys_spark.data.catalog import read_catalog, read_ids
 from recsys_spark.data.ratings import frame_source
 from recsys_spark.errors import DataError
@@ -84,6 +87,26 @@ def test_text_through_spark_reads_as_it_does_directly(spark, read_on_spark, writ
     assert len(scan.rows) == 201
     catalog = read_catalog(spark, InputSettings.parse({"data": str(folder / "2.csv.gz")}))
     assert catalog.table["year"].to_pylist() == [2009]
+
+
+def test_files_that_only_the_driver_has_are_sent_to_the_tasks(read_on_spark, monkeypatch, caplog):
+    direct, route = read_on_spark("sample", where="rating > 1"), routes.direct
+
+    def on_another_machine(parts, cores):
+        return route([replace(part, file=replace(part.file, path="/absent")) for part in parts], cores)
+
+    monkeypatch.setattr(routes, "direct", on_another_machine)
+    with caplog.at_level(logging.INFO, "recsys_spark"):
+        assert read_on_spark("sample", where="rating > 1").rows == direct.rows
+    assert "go through Spark instead" in caplog.text
+
+
+def test_one_file_is_read_whatever_else_its_folder_holds(spark, write, only_through_spark):
+    for name in ("day=1/part.csv", "country=fr/day=2/part.csv", "archive/movies.csv", "ratings.csv"):
+        path = write("user,item\n1,7\n", name)
+    write("movieId,title\n7,Up (2009)\n", "movies.csv")
+    nearby = locate.beside(spark, locate.locate(spark, str(path), "--data"))
+    assert [(file.name, file.folder) for file in nearby] == [("movies.csv", f"file:{path.parent}")]
 
 
 def test_a_frame_keeps_its_types_and_is_validated(spark, scan_on_spark):

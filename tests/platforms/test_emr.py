@@ -44,6 +44,13 @@ def test_the_request_has_the_shape_that_the_service_takes(name, service, operati
     assert ParamValidator().validate(request(name) | filled_in_by_the_sdk, shape).generate_report() == ""
 
 
+@pytest.mark.parametrize("role", ["driver", "executor"])
+def test_the_steps_containers_fit_a_node_of_eight_gigabytes(role, tmp_path):
+    properties = read_options(step_command()[0], tmp_path).given
+    sizes = (properties[f"spark.{role}.{part}"] for part in ("memory", "memoryOverhead"))
+    assert sum(int(size.removesuffix("g")) for size in sizes) <= 5  # YARN gets three quarters at most
+
+
 def test_the_schedule_starts_the_same_run_as_the_serverless_request():
     def capitalized(value):
         if not isinstance(value, dict):

@@ -1,22 +1,21 @@
-"""Both engines through the library, in local mode and with the exchange that clusters use."""
+"""Both engines through the library, on both exchanges."""
 
 import pytest
 from pyspark.sql import DataFrame
 
 from recsys_spark import content_neighbors, item_neighbors, read_items, read_ratings, user_neighbors
-from recsys_spark.data.ratings import frame_source
-from recsys_spark.engine.shuffle_exchange import ShuffleExchange
 from recsys_spark.errors import DataError, SettingsError
-from recsys_spark.matrix.pack import pack
-from recsys_spark.settings.runtime import RuntimeSettings
 from recsys_spark.settings.similarity import NeighborSettings
 from recsys_spark.similarity.measures import MEASURES
 from recsys_spark.similarity.neighbors import find_neighbors
+from tests.engine.in_process import packed_rows
 from tests.similarity.brute_force import assert_matches
 from tests.similarity.test_blocked_engine import random_rows
 
 HALF_STARS = random_rows(7, 25, 30, 200, lambda random, n: random.integers(1, 11, n) / 2)
 FLOATS = [(f"u{u}", f"{i:03}", r) for u, i, r in random_rows(8, 25, 30, 200, lambda r, n: r.normal(1, 2, n))]
+
+pytestmark = pytest.mark.usefixtures("each_exchange")
 
 
 def frame(spark, rows, n_partitions=3):
@@ -27,8 +26,8 @@ def collected(table):
     return [row.asDict() for row in table.collect()]
 
 
-@pytest.fixture(scope="module")
-def files(spark, tmp_path_factory):
+@pytest.fixture
+def files(spark, tmp_path_factory, each_exchange):
     folder = tmp_path_factory.mktemp("ratings")
     for name, rows in {"half stars": HALF_STARS, "floats": FLOATS}.items():
         (folder / f"{name}.csv").write_text(
@@ -59,15 +58,12 @@ def test_the_engines_give_the_same_table_and_change_no_setting(spark):
     assert spark.sql("SET").collect() == before
 
 
-@pytest.mark.parametrize("kept_in", ["cache", "scratch"])
-def test_blocks_through_the_shuffle(spark, tmp_path, kept_in):
-    scratch = str(tmp_path) if kept_in == "scratch" else None
-    exchange = ShuffleExchange(spark, RuntimeSettings(task_memory=0.02, scratch=scratch))
-    packed = pack(exchange, frame_source(frame(spark, FLOATS)))
-    lists = find_neighbors(packed, NeighborSettings(measure="pearson", top_k=4, shrinkage=0))
-    assert_matches(collected(lists.table().to_frame()), FLOATS, top_k=4, measure="pearson")
-    exchange.close()
-    assert all(file.stat().st_size < 1000 for file in tmp_path.rglob("*.parquet"))
+@pytest.mark.parametrize("measure", MEASURES)
+def test_many_slices_and_tiles_match_brute_force(exchange, measure):
+    exchange.task_memory = 8_000
+    options = {"measure": measure, "top_k": 4, "min_support": 0, "shrinkage": 0}
+    lists = find_neighbors(packed_rows(FLOATS, 3, exchange), NeighborSettings(**options))
+    assert_matches(collected(lists.table().to_frame()), FLOATS, **options)
 
 
 def test_a_filtered_frame_is_not_mistaken_for_the_one_that_was_read(files):

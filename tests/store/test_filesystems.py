@@ -5,7 +5,6 @@ import logging
 
 import pyarrow.fs
 import pytest
-from moto.server import ThreadedMotoServer
 
 from recsys_spark.engine.exchanges import open_exchange
 from recsys_spark.engine.tables import DriverTable
@@ -18,24 +17,6 @@ from recsys_spark.store.runs import current_run
 from tests.store.published import TableRows, items, neighbors, origin, publish
 
 LISTS = neighbors({1: [2, 3], 2: [1]})
-
-
-@pytest.fixture
-def bucket(monkeypatch):
-    server = ThreadedMotoServer("127.0.0.1", port=0, verbose=False)
-    server.start()
-    endpoint = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
-    for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
-        monkeypatch.setenv(name, "test")
-    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-    monkeypatch.setenv("AWS_ENDPOINT_URL", endpoint)
-    monkeypatch.setenv("AWS_REGION", "us-east-1")
-    filesystem = pyarrow.fs.S3FileSystem(
-        endpoint_override=endpoint, region="us-east-1", allow_bucket_creation=True
-    )
-    filesystem.create_dir("films")
-    yield filesystem
-    server.stop()
 
 
 def test_commands_use_a_model_on_s3(bucket, cli, tmp_path):
