@@ -81,11 +81,11 @@ class ShuffleOutput(StageOutput):
     def keep(self) -> Self:
         """Under --scratch if it is given, else in Spark's cache. Failing both, Spark recomputes."""
         if self._release is None:
-            self._exchange.kept.append(self)
             if self._exchange.scratch:
                 self._write_to(f"{self._exchange.scratch.rstrip('/')}/recsys-spark-{uuid.uuid4().hex}")
             elif try_persist(self._rows):
                 self._release, self._is_cached = self._rows.unpersist, True
+                self._exchange.kept.append(self)
         return self
 
     def compute(self) -> Self:
@@ -97,6 +97,7 @@ class ShuffleOutput(StageOutput):
         if self._release:
             self._release()
             self._release = None
+            self._exchange.kept.remove(self)
 
     def _input(self, rows: DataFrame, n_tasks: int) -> StageInput:
         columns = rows.select("task", "key", "last", "chunk")
@@ -113,6 +114,7 @@ class ShuffleOutput(StageOutput):
         spark = self._exchange.spark
         # Spark Connect has no call that deletes; overwriting with nothing frees the space anywhere.
         self._release = lambda: spark.range(0).write.mode("overwrite").parquet(path)
+        self._exchange.kept.append(self)
         with self._exchange.running(self._take_pending()):
             self._rows.write.option("parquet.enable.dictionary", "false").parquet(path)
         self._rows = spark.read.schema(spark_schema(chunks.SCHEMA)).parquet(literal_path(path))
@@ -142,8 +144,8 @@ class ShuffleExchange(Exchange):
         return self.spark.createDataFrame(data, spark_schema(chunks.SCHEMA))
 
     def close(self) -> None:
-        while self.kept:
-            self.kept.pop().release()
+        for output in self.kept[::-1]:
+            output.release()
 
     def _run(
         self,

@@ -65,10 +65,12 @@ def _count_terms(documents: DataFrame) -> DataFrame:
 
 
 def _pack_counts(exchange: Exchange, counts: DataFrame, n_entries: int, n_items: int) -> PackedRatings:
+    # Through the driver, where the terms came from, so that no later plan refers to the Spark ML model.
+    # A Spark Connect client that still holds one hangs when it exits.
+    counted = exchange.scan("Counting terms", counts, lambda _, batches: enumerate(_entries(batches)))
     n_slices = count_slices(exchange, n_entries)
-    pieces = exchange.scan(
-        "Counting terms", counts, lambda i, batches: to_pieces(i, _entries(batches), n_slices)
-    )
+    pieces = exchange.put(to_pieces(0, counted.collect(n_bytes=24 * n_entries), n_slices))
+    counted.release()
     packed = pack_pieces(exchange, pieces, n_slices)
     # Packing ranks the items by their number of terms. Put them back in the order that breaks ties.
     n_terms = np.zeros(n_items, np.int64)
