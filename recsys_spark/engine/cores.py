@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from typing import TYPE_CHECKING
 
-from recsys_spark.engine.platform import is_local, is_serverless, read_conf, spark_context
+from recsys_spark.engine.platform import is_serverless, read_conf, runs_in_one_jvm, spark_context
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -18,7 +18,7 @@ MOST_CORES = 2**16
 
 def task_slots(spark: SparkSession) -> int:
     context = spark_context(spark)
-    if context and is_local(spark):
+    if context and runs_in_one_jvm(context):
         return context.defaultParallelism
 
     def number(key: str) -> int:
@@ -52,10 +52,8 @@ def _registered_cores(spark: SparkSession, wait: bool) -> int:
 
 def _wait_for_executors(spark: SparkSession, seconds: float) -> None:
     """Until there are some, and no more have come for a moment. An application's executors start together."""
-    tracker, one_row = (
-        spark.sparkContext.statusTracker(),
-        spark.range(0, 1, 1, 1),
-    )  # Spark SQL starts meanwhile
+    one_row = spark.range(0, 1, 1, 1)  # starts Spark SQL while the executors come up
+    tracker = spark.sparkContext.statusTracker()
     if not hasattr(tracker, "getExecutorInfos"):  # older Sparks tell only by running a task
         one_row.collect()
         return

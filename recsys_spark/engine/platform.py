@@ -45,10 +45,14 @@ def read_conf(spark: SparkSession, key: str) -> str | None:
         return None
 
 
+def runs_in_one_jvm(context: SparkContext) -> bool:
+    return str(context.master).partition("[")[0] == "local"
+
+
 def is_local(spark: SparkSession) -> bool:
     """Whether tasks run on this machine, so that they see the same files as this process."""
     context = spark_context(spark)
-    return context is not None and str(context.master).partition("[")[0] == "local" and not on_databricks()
+    return context is not None and runs_in_one_jvm(context) and not on_databricks()
 
 
 def try_persist(frame: DataFrame) -> bool:

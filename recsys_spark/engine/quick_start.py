@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 
 def quick_start_options(settings: RuntimeSettings) -> dict[str, str]:
     java_options = ["-XX:+UseParallelGC", "-Xmn256m", "-XX:MetaspaceSize=256m", "-XX:-UsePerfData"]
+    java_options.append("-Xss16m")  # ALS deserializes its lineage recursively, which overflows the usual 1 MB
     if not settings.computes_in_the_jvm:  # the optimizing compiler would take a core, and never pay it back
         java_options.append("-XX:TieredStopAtLevel=1")
     if not has_tested_internals("pyspark"):

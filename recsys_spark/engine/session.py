@@ -44,10 +44,11 @@ def spark_session(
         return
 
     builder = SparkSession.builder.appName("recsys-spark")
+    is_submitted = "PYSPARK_GATEWAY_PORT" in os.environ
     with ThreadPoolExecutor(1) as background:
         if meanwhile:
             background.submit(meanwhile)
-        if "PYSPARK_GATEWAY_PORT" in os.environ or "SPARK_REMOTE" in os.environ:  # spark-submit, Connect
+        if is_submitted or "SPARK_REMOTE" in os.environ:
             spark = builder.getOrCreate()
             _adjust(spark, settings)
         else:
@@ -55,7 +56,8 @@ def spark_session(
     try:
         yield spark
     finally:
-        spark.stop()
+        if not is_submitted:  # spark-submit stops it on exit, and sooner
+            spark.stop()
 
 
 def _adjust(spark: SparkSession, settings: RuntimeSettings) -> None:

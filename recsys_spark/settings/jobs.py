@@ -44,6 +44,10 @@ class RecommendAllJob(RecommendAllSettings, BuildJob):
 class EvaluateJob(EvaluateSettings, BuildJob):
     """Compare the algorithms on held-out ratings."""
 
+    @property
+    def computes_in_the_jvm(self) -> bool:
+        return super().computes_in_the_jvm or not (self.algorithm or self.algorithms)  # ALS is a default
+
 
 class TuneJob(TuneSettings, BuildJob):
     """Search for the best settings, and write them as a config file."""

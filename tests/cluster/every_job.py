@@ -16,8 +16,9 @@ from pyspark.sql import SparkSession
 
 from recsys_spark.cli import run
 
-# Each neighbor setting that `tune` tries costs several Spark jobs, and they all take the same route.
-NOT_TUNED = ["--measure", "cosine", "--weighting", "none", "--shrinkage", "20"]
+# Each setting that `tune` tries costs a fit or several Spark jobs, and they all take the same route.
+NOT_TUNED = ["--measure", "cosine", "--weighting", "none", "--shrinkage", "20", "--ease-l2", "250"]
+NOT_TUNED += ["--half-life", "4", "--follow-weight", "1", "--knn-weight", "0.1"]
 
 
 def jobs(data, out, results):

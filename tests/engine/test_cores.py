@@ -12,6 +12,7 @@ DYNAMIC = {"dynamicAllocation.enabled": "true", "executor.cores": "4"}
 @pytest.mark.parametrize(
     ("master", "registered", "conf", "slots"),
     [
+        ("local[*, 4]", 8, DYNAMIC, 8),
         ("spark://head", 2, {}, 2),
         ("spark://head", 48, {"task.cpus": "2"}, 24),
         ("spark://head", 6, {"executor.instances": "50"}, 6),

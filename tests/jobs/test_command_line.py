@@ -74,11 +74,12 @@ def test_no_shared_raters_is_said_plainly(spark, cli, tmp_path):
     assert json.loads(cli("similar", "--id", "A", "--model", tmp_path / "model", "--json")) == []
 
 
-def test_build_as_a_new_user_runs_it(tmp_path):
+@pytest.mark.parametrize(("job", "says"), [("build", "recsys-spark similar"), ("evaluate", "als")])
+def test_a_job_as_a_new_user_runs_it(tmp_path, job, says):
     """In a process of its own, where Spark has to be started."""
     environment = {key: value for key, value in os.environ.items() if key != "RECSYS_SPARK_COMMAND"}
-    command = [sys.executable, "-c", "from recsys_spark.cli import main; main(['build'])"]
+    command = [sys.executable, "-c", "from recsys_spark.cli import main; main()", job]
     done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=True)
     assert "simulated" in done.stdout
-    assert "recsys-spark similar" in done.stdout
+    assert says in done.stdout
     assert "WARN" not in done.stderr
