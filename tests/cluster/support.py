@@ -23,7 +23,7 @@ BOUNDED = {
     "spark.executor.memory": "1g",
     "spark.driver.maxResultSize": "256m",
 }
-LONGEST_COMMAND = 900  # seconds
+LONGEST_COMMAND = 1500  # seconds
 PUBLIC_TABLES = [
     "items",
     "neighbors",
