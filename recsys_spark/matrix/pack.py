@@ -71,9 +71,8 @@ def count_slices(exchange: Exchange, n_rows: int) -> int:
 
 def to_pieces(task_index: int, tables: Iterable[pa.Table], n_slices: int) -> Blocks:
     """What a task yields for its tables of clean rows."""
-    if (
-        task_index == 0
-    ):  # so that an empty slice is stored too, and a slice that loses all its rows is noticed
+    # One task gives every slice a block, so that a slice that loses all its rows is still stored and checked.
+    if task_index == 0:
         yield from ((index, None) for index in range(n_slices))
     for table in tables:
         yield from cut_by_user(table, n_slices)

@@ -34,12 +34,8 @@ def blocked_join(problem: SimilarityInput, pages: Pages) -> StageOutput:
     """Partial lists, by page. Merging those under a key gives that page's lists."""
     bounds = _block_bounds(problem)
     blocks, parts = problem.cut_into_blocks(bounds), _plan(problem, bounds)
-    terms, counts, dtype, n_users = (
-        problem.item_terms,
-        problem.counts,
-        problem.valuer.dtype,
-        problem.packed.n_users,
-    )
+    terms, counts, dtype = problem.item_terms, problem.counts, problem.valuer.dtype
+    n_users = problem.packed.n_users
 
     def task(index: int, received: Blocks) -> Blocks:
         part, ranges, sides = parts[index], [], []

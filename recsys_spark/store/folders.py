@@ -178,9 +178,8 @@ def replacing(target: Path) -> Iterator[Path]:
 
 
 def _flush(path: Path) -> None:
-    with path.open(
-        "r+b" if os.name == "nt" else "rb"
-    ) as file:  # Windows flushes only what is open for writing
+    mode = "r+b" if os.name == "nt" else "rb"  # Windows flushes only what is open for writing
+    with path.open(mode) as file:
         os.fsync(file.fileno())
 
 
