@@ -55,7 +55,7 @@ def locate(spark: SparkSession | None, given: str, option: str, *, through_spark
     # On a cluster a plain path belongs to Spark's default filesystem, if that has it.
     if not files and spark is not None and (through_spark or not is_on_disk or "{" in name):
         uri = storage.spark_uri(spark, name)
-        files = spark_files.list_files(spark, uri if set(uri) & set("*{") else literal_path(uri))
+        files = spark_files.list_files(spark, uri if _is_pattern(uri) else literal_path(uri))
         files = files if through_spark else _same_on_disk(files) or files
     if not files and not has_scheme(given):
         files = local_files(path)
@@ -67,10 +67,14 @@ def locate(spark: SparkSession | None, given: str, option: str, *, through_spark
     return Located(name, files, is_folder)
 
 
+def _is_pattern(uri: str) -> bool:
+    return "*" in uri or "{" in uri
+
+
 def _on_s3(spark: SparkSession | None, uri: str) -> list[File]:
     """Empty unless Arrow can list and read them."""
     path = storage.s3_path(uri)
-    if not path or set(uri) & set("*{") or (spark and storage.s3_needs_spark(spark, path)):
+    if not path or _is_pattern(uri) or (spark and storage.s3_needs_spark(spark, path)):
         return []
     try:
         files = s3_files(uri, storage.s3_filesystem(path))

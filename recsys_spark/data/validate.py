@@ -94,7 +94,6 @@ class Validator:
     def __init__(self, guesses: Guesses, has_times: bool, max_bad_rows: int) -> None:
         self.guesses = guesses
         self.has_times = has_times
-        self.max_bad_rows = max_bad_rows
         self.report = ScanReport(max_bad_rows)
         self._times = TimeReader(guesses.date_order)
 
@@ -105,7 +104,7 @@ class Validator:
         try:
             for raw in raw_rows:
                 table = self._clean(raw)
-                if table is None or len(self.report.malformed) > self.max_bad_rows:
+                if table is None or len(self.report.malformed) > self.report.max_bad_rows:
                     return
                 if n_gathered and n_gathered + len(table) > TABLE_ROWS:
                     yield pa.concat_tables(gathered)
@@ -203,7 +202,7 @@ class Validator:
     ) -> None:
         if not cells.count_true(mask):
             return
-        enough = self.max_bad_rows + 1
+        enough = self.report.max_bad_rows + 1
         values = written.filter(mask)[:enough].cast(pa.string()).fill_null("").to_pylist()
         self._reject(raw, [why(value.strip()) for value in values], raw.shown(rows.positions(mask)[:enough]))
         rows.remove(mask)

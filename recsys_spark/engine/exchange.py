@@ -68,7 +68,7 @@ class StageOutput(ABC):
 
     @abstractmethod
     def by_writer(self) -> StageInput:
-        """A task for each writer, with its blocks other than summaries. This needs no shuffle."""
+        """A task for each writer, with its blocks other than summaries. A cached output needs no shuffle."""
 
     @abstractmethod
     def union(self, other: Self, offset: int) -> Self:
