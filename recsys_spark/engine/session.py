@@ -13,16 +13,14 @@ from typing import TYPE_CHECKING
 from recsys_spark.engine.local import local_options
 from recsys_spark.engine.platform import on_databricks, spark_context
 from recsys_spark.engine.quick_start import quick_start_options, start_workers
+from recsys_spark.engine.submitted import submitted_options
+from recsys_spark.engine.versions import has_tested_internals
 from recsys_spark.errors import PlatformError
 from recsys_spark.settings.runtime import RuntimeSettings
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
-SUBMITTED_DEFAULTS = {
-    "spark.sql.execution.arrow.maxBytesPerBatch": "4m",  # the JVM reuses only small buffers
-    "spark.sql.ui.explainMode": "simple",  # the driver writes the plan out again after every stage
-}
 
 
 @contextmanager
@@ -48,9 +46,10 @@ def spark_session(
     with ThreadPoolExecutor(1) as background:
         if meanwhile:
             background.submit(meanwhile)
-        if is_submitted or "SPARK_REMOTE" in os.environ:
+        if "SPARK_REMOTE" in os.environ:
             spark = builder.getOrCreate()
-            _adjust(spark, settings)
+        elif is_submitted:
+            spark = _start_submitted(builder, settings)
         else:
             spark = _start_local(builder, settings)
     try:
@@ -60,15 +59,16 @@ def spark_session(
             spark.stop()
 
 
-def _adjust(spark: SparkSession, settings: RuntimeSettings) -> None:
-    """For a session of our own under spark-submit. What the user has set stays."""
-    if context := spark_context(spark):
-        given = context.getConf()
-        for key, value in SUBMITTED_DEFAULTS.items():
-            if not given.contains(key):
-                spark.conf.set(key, value)
-        if not settings.verbose:
-            context.setLogLevel("WARN")
+def _start_submitted(builder: SparkSession.Builder, settings: RuntimeSettings) -> SparkSession:
+    from pyspark import SparkConf, SparkContext
+
+    if has_tested_internals("pyspark"):
+        SparkContext._ensure_initialized()  # until then, a SparkConf lacks what spark-submit was given
+        builder = builder.config(map=dict(submitted_options(dict(SparkConf().getAll()))))
+    spark = builder.getOrCreate()
+    if not settings.verbose and (context := spark_context(spark)):
+        context.setLogLevel("WARN")
+    return spark
 
 
 def _start_local(builder: SparkSession.Builder, settings: RuntimeSettings) -> SparkSession:
