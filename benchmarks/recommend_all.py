@@ -18,9 +18,11 @@ from recsys_spark.cli import run
 from recsys_spark.cli.jobs import parse_job
 from recsys_spark.engine.session import spark_session
 from recsys_spark.model.recommenders import open_recommender
-from recsys_spark.pipelines.common import loaded
+from recsys_spark.pipelines.common import stored
 from recsys_spark.pipelines.recommend_all import list_table
+from recsys_spark.pipelines.remembered import make_request
 from recsys_spark.store.folders import open_folder
+from recsys_spark.store.runs import current_run
 
 
 def median_seconds(action: Callable[[], object], repeats: int) -> float:
@@ -33,11 +35,15 @@ def time_ours(data: str, repeats: int) -> dict[str, float]:
         job = ["recommend-all", "--algorithm", "item-knn", "--out", f"{out}/model"]
         run([*job, "--data", data, "--shrinkage", "0"])
         whole_job = median_seconds(lambda: run(job), repeats)
-        with loaded(spark, parse_job(job)) as inputs:
+        request = make_request(spark, job[0], parse_job(job), current_run(f"{out}/model"))
+        with stored(spark, request) as inputs:
             assert inputs.model is not None
             rows = list_table(inputs, open_recommender(inputs.model, "item-knn"), n=10)
             lists_alone = median_seconds(lambda: rows.write(open_folder(out).destination("lists")), repeats)
-    return {"the whole job, from Parquet to a published run": whole_job, "from packed ratings": lists_alone}
+    return {
+        "the whole job, from the stored ratings to a published run": whole_job,
+        "from packed ratings": lists_alone,
+    }
 
 
 def time_implicit(data: str, repeats: int) -> float:

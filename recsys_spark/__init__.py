@@ -10,6 +10,7 @@ if TYPE_CHECKING:
         item_neighbors,
         read_items,
         read_ratings,
+        release,
         user_neighbors,
     )
     from recsys_spark.model import Model
@@ -21,6 +22,7 @@ __all__ = [
     "item_neighbors",
     "read_items",
     "read_ratings",
+    "release",
     "user_neighbors",
 ]
 

@@ -17,9 +17,17 @@ class ModelError(RecsysError):
     """A model cannot be opened or published, or lacks the table asked for."""
 
 
+class ConflictError(ModelError):
+    """Another job changed the model in a way that this job's result does not fit."""
+
+
 class NotFoundError(RecsysError, LookupError):
     """The model has no such item or title."""
 
 
 class PlatformError(RecsysError):
     """Java, Spark or the machine cannot run the job."""
+
+
+class Terminated(KeyboardInterrupt):
+    """SIGTERM. As an interrupt, it also makes Py4J drop a call that is waiting for the JVM."""

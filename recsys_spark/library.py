@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection
+from dataclasses import replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from recsys_spark.data.catalog import frame_catalog, items_table, read_catalog
 from recsys_spark.data.ratings import frame_source, open_ratings
+from recsys_spark.engine import scratch
+from recsys_spark.engine.exchange import Exchange
 from recsys_spark.engine.exchanges import new_exchange
 from recsys_spark.engine.tables import DriverTable
-from recsys_spark.errors import DataError
+from recsys_spark.errors import DataError, SettingsError
 from recsys_spark.matrix.pack import pack
 from recsys_spark.matrix.packed import PackedRatings
 from recsys_spark.settings.input import InputSettings
 from recsys_spark.settings.similarity import ContentSettings, NeighborSettings
 from recsys_spark.similarity.content import find_content_neighbors
 from recsys_spark.similarity.listable import listable_items
+from recsys_spark.similarity.lists import NeighborLists
 from recsys_spark.similarity.neighbors import find_neighbors, find_user_neighbors
 
 if TYPE_CHECKING:
@@ -25,6 +28,10 @@ if TYPE_CHECKING:
 
 # A frame from `read_ratings` carries its packed form, so that its rows need not cross the JVM to be used.
 PACKED = "_recsys_spark_packed"
+EXCHANGE = "_recsys_spark_exchange"
+
+# Not freed with the frame's Python object: a frame that was derived from it may still need the rows.
+_unreleased: set[Exchange] = set()
 
 
 def read_ratings(spark: SparkSession, data: str | PathLike[str], **options: Any) -> DataFrame:
@@ -32,19 +39,27 @@ def read_ratings(spark: SparkSession, data: str | PathLike[str], **options: Any)
 
     `data` is what --data takes, and `options` are the other input options, such as `user_column`.
     """
-    source = open_ratings(spark, InputSettings.parse({"data": str(data), **options}))
-    packed = pack(new_exchange(spark), source)
-    frame = packed.to_frame()
-    setattr(frame, PACKED, packed)
-    return frame
+    settings = InputSettings.parse({"data": str(data), **options})
+
+    def read(exchange: Exchange) -> DataFrame:
+        packed = pack(exchange, open_ratings(spark, settings))
+        frame = packed.to_frame()
+        setattr(frame, PACKED, packed)
+        return frame
+
+    return _result(spark, read)
 
 
 def read_items(spark: SparkSession, items: str | PathLike[str], **options: Any) -> DataFrame:
     """A catalog's item_id, title, year and genres, and imdb_id where known."""
-    catalog = read_catalog(spark, InputSettings.parse({"items": str(items), **options}))
-    if catalog is None:
-        raise DataError(f"{items} holds no catalog.")
-    return DriverTable(new_exchange(spark), catalog.table).to_frame()
+
+    def read(exchange: Exchange) -> DataFrame:
+        catalog = read_catalog(spark, InputSettings.parse({"items": str(items), **options}))
+        if catalog is None:
+            raise DataError(f"{items} holds no catalog.")
+        return DriverTable(exchange, catalog.table).to_frame()
+
+    return _result(spark, read)
 
 
 def item_neighbors(
@@ -55,16 +70,16 @@ def item_neighbors(
     `options` are those of the `neighbors` job, such as `measure` and `top_k`. `exclude` holds item ids.
     """
     settings = NeighborSettings.parse(options)
-    with _packed(ratings) as packed:
-        lists = find_neighbors(packed, settings, listable_items(packed.items, exclude, min_mean)).compute()
-    return lists.table().to_frame()
+    return _neighbors(
+        ratings,
+        lambda packed: find_neighbors(packed, settings, listable_items(packed.items, exclude, min_mean)),
+    )
 
 
 def user_neighbors(ratings: DataFrame, **options: Any) -> DataFrame:
     """user_id, neighbor_id, rank, score, support."""
     settings = NeighborSettings.parse(options)
-    with _packed(ratings) as packed:
-        return find_user_neighbors(packed, settings).table().to_frame()
+    return _neighbors(ratings, lambda packed: find_user_neighbors(packed, settings))
 
 
 def content_neighbors(items: DataFrame, *, exclude: Collection[object] = (), **options: Any) -> DataFrame:
@@ -74,20 +89,54 @@ def content_neighbors(items: DataFrame, *, exclude: Collection[object] = (), **o
     """
     settings, catalog = ContentSettings.parse(options), frame_catalog(items)
     table = items_table(catalog, None, None)
-    listable = listable_items(table, exclude, None)
-    lists = find_content_neighbors(new_exchange(items.sparkSession), catalog, table, settings, listable)
-    if lists is None:
-        raise DataError(f"The items have no text to compare. Choose `fields` from {catalog.field_names}.")
-    return lists.table().to_frame()
+
+    def find(exchange: Exchange) -> DataFrame:
+        lists = find_content_neighbors(
+            exchange, catalog, table, settings, listable_items(table, exclude, None)
+        )
+        if lists is None:
+            raise DataError(f"The items have no text to compare. Choose `fields` from {catalog.field_names}.")
+        return lists.table().to_frame()
+
+    return _result(items.sparkSession, find)
 
 
-@contextmanager
-def _packed(ratings: DataFrame) -> Iterator[PackedRatings]:
-    if PACKED in vars(ratings):
-        yield vars(ratings)[PACKED]
-        return
-    packed = pack(new_exchange(ratings.sparkSession), frame_source(ratings), times=False)
+def release(*results: DataFrame) -> None:
+    """Free the temporary files or cached blocks behind frames that these functions returned; by default, all.
+
+    Write a result first if it is still needed: neither it nor a frame derived from it can be used afterwards.
+    """
+    if not all(EXCHANGE in vars(frame) for frame in results):
+        raise SettingsError("`release` takes the very frames that recsys_spark returned, or no argument.")
+    for exchange in _unreleased & ({vars(frame)[EXCHANGE] for frame in results} or _unreleased):
+        _unreleased.remove(exchange)
+        exchange.close()
+
+
+def _result(spark: SparkSession, compute: Callable[[Exchange], DataFrame]) -> DataFrame:
+    """Each result has an exchange of its own, so that it can be released alone."""
+    exchange = new_exchange(spark)
     try:
-        yield packed
-    finally:
-        packed.slices.release()
+        with scratch.scope():
+            frame = compute(exchange)
+    except BaseException:
+        exchange.close()
+        raise
+    _unreleased.add(exchange)
+    setattr(frame, EXCHANGE, exchange)
+    return frame
+
+
+def _neighbors(ratings: DataFrame, find: Callable[[PackedRatings], NeighborLists]) -> DataFrame:
+    def compute(exchange: Exchange) -> DataFrame:
+        if PACKED not in vars(ratings):
+            packed = pack(exchange, frame_source(ratings), times=False)
+            lists = find(packed).compute()
+            packed.slices.release()
+        elif vars(ratings)[EXCHANGE] in _unreleased:
+            lists = find(replace(vars(ratings)[PACKED], exchange=exchange)).compute()
+        else:
+            raise SettingsError("These ratings have been released. Call read_ratings again.")
+        return lists.table().to_frame()
+
+    return _result(ratings.sparkSession, compute)

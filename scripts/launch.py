@@ -16,7 +16,7 @@ Usage: {0} [spark-submit options --] JOB [job options]
        {0} test [pytest options]
 
 Jobs:      build, neighbors, content, recommend-all, report, evaluate, tune
-Commands:  similar, recommend, top, export, serve, runs, rollback (these need no Java)
+Commands:  similar, recommend, top, export, serve, runs, diff, rollback (these need no Java)
 
   {0} build                     a model of the built-in sample, on this machine
   {0} similar "the matrix"      ask it

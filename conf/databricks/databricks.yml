@@ -61,11 +61,8 @@ resources:
             package_name: recsys_spark
             entry_point: recsys-spark
             parameters:
-              - recommend-all
-              - --data=${var.data}
+              - recommend-all  # works from the ratings and options that the build stored
               - --out=${var.out}
-              - --table-prefix=${var.table_prefix}
-              - --scratch=${var.scratch}
 
 # A target adds its compute to the job above; tasks are matched by their keys.
 targets:

@@ -1,7 +1,6 @@
 """The `recsys-spark` command."""
 
 import logging
-import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,7 +8,8 @@ from importlib import import_module
 
 import click
 
-from recsys_spark.errors import RecsysError
+from recsys_spark.errors import RecsysError, Terminated
+from recsys_spark.hints import program_name
 
 # A command's module is imported only when it runs, so a look-up never waits for Spark's libraries.
 COMMANDS = {
@@ -21,6 +21,7 @@ COMMANDS = {
     "serve": "serve",
     "runs": "runs",
     "rollback": "runs",
+    "diff": "diff",
 }
 
 
@@ -43,10 +44,6 @@ def commands() -> None:
     """Exact similar-item tables and personal recommendations, on Spark. Start with `build`."""
 
 
-def program_name() -> str:
-    return os.environ.get("RECSYS_SPARK_COMMAND", "recsys-spark")
-
-
 def run(arguments: Sequence[str]) -> None:
     """Run a command. It returns on success, and raises on failure."""
     with _notices_on_stderr():
@@ -65,8 +62,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         failure = error if isinstance(error, click.ClickException) else click.ClickException(str(error))
         failure.show()
         sys.exit(failure.exit_code)
-    except click.Abort:
-        sys.exit(130)
+    except click.Abort as error:
+        sys.exit(143 if isinstance(error.__cause__, Terminated) else 130)
 
 
 @contextmanager

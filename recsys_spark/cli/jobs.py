@@ -2,8 +2,11 @@
 
 import logging
 import os
+import signal
+import threading
 import tomllib
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
@@ -11,10 +14,9 @@ from typing import Any, Literal, get_args, get_origin
 import click
 from pydantic.fields import FieldInfo
 
-from recsys_spark.cli import program_name
 from recsys_spark.engine.platform import refuse_windows
 from recsys_spark.engine.session import spark_session
-from recsys_spark.errors import SettingsError
+from recsys_spark.errors import SettingsError, Terminated
 from recsys_spark.settings.base import flag
 from recsys_spark.settings.jobs import JOBS, Job
 
@@ -47,18 +49,39 @@ def _run(name: str, settings: Job) -> None:
         for noisy in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
             logging.getLogger(noisy).disabled = True
     module = f"recsys_spark.pipelines.{name.replace('-', '_')}"
-    with spark_session(settings, meanwhile=lambda: import_module(module)) as spark:
+    with _sigterm_as_an_error(), spark_session(settings, meanwhile=lambda: import_module(module)) as spark:
         published = import_module(module).run(spark, settings)
         if name == "build":
             from recsys_spark.cli.welcome import show_a_first_result
 
-            show_a_first_result(published, program_name(), settings.out)
+            show_a_first_result(published, settings.out)
+
+
+@contextmanager
+def _sigterm_as_an_error() -> Iterator[None]:
+    """A scheduler stops a job with SIGTERM, which by default ends Python with no clean-up."""
+
+    def terminate(*_: object) -> None:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a second one would cut the clean-up short
+        raise Terminated("SIGTERM")
+
+    if threading.current_thread() is not threading.main_thread() or signal.getsignal(signal.SIGTERM):
+        yield  # the caller has a handler of its own
+        return
+    signal.signal(signal.SIGTERM, terminate)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 def _settings(name: str, given: dict[str, Any]) -> Job:
     typed = {key: value for key, value in given.items() if value is not None}
-    from_file = _read_config(typed.pop("config")) if "config" in typed else {}
-    return JOBS[name].parse(from_file | typed)
+    config = typed.pop("config", None)
+    settings = JOBS[name].parse((_read_config(config) if config else {}) | typed)
+    if config and (to := getattr(settings, "to", None)) and Path(to).exists() and Path(to).samefile(config):
+        raise SettingsError(f"--to {to} would replace the --config file. Name another file.")
+    return settings
 
 
 def _read_config(path: str) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +19,21 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
 
-@click.command()
+class _TakesNegativeNumbers(click.Command):
+    """Without a catalog a title is an id, and Click would take `-42` for an option."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        valued = {
+            name for p in self.params if isinstance(p, click.Option) and not p.is_flag for name in p.opts
+        }
+        words = [
+            f" {word}" if re.match(r"-\d", word) and before not in valued else word
+            for before, word in zip(["", *args], args, strict=False)
+        ]
+        return super().parse_args(ctx, words)
+
+
+@click.command(cls=_TakesNegativeNumbers)
 @click.argument("title", nargs=-1)
 @click.option("--id", "item_id", help="The item's id, in place of a title.")
 @click.option(
@@ -45,7 +60,7 @@ def similar(
     if model.simulated:
         terminal.note(terminal.SIMULATED)
     if title or item_id is not None:
-        item = choose(model, " ".join(title)) if item_id is None else model.item(item_id)
+        item = choose(model, " ".join(title).strip()) if item_id is None else model.item(item_id)
         show_similar(model, item["item_id"], n, by, filters, as_json)
         return
     for typed in _prompt():

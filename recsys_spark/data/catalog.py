@@ -68,7 +68,7 @@ def read_catalog(spark: SparkSession, settings: InputSettings) -> Catalog | None
     items = describe_items(read_catalog_files(spark, files, nearby, settings), name, settings, is_file=True)
     side_files = companions.find(nearby) if files[0].stem == "movies" and items.has_own_ids else {}
     all_files = [*files, *(file for table in side_files.values() for file in table)]
-    state = locate.state_of(located.name, all_files)
+    state = locate.state_of(located, all_files)
     read = partial(companions.read, spark, side_files, settings.encoding)
     if "links" in side_files and items.imdb_ids is None:
         items.imdb_ids = companions.imdb_ids(read, items.ids)

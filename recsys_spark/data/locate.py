@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
-from recsys_spark.data import movielens, spark_files
+from recsys_spark.data import movielens, spark_files, zips
 from recsys_spark.data.files import File, local_files, open_file, s3_files
 from recsys_spark.engine import storage
 from recsys_spark.engine.storage import has_scheme, literal_path, local_path
@@ -37,6 +37,7 @@ class Located:
     name: str  # gives the same input from any working directory
     files: list[File]
     is_folder: bool
+    version: str | None = None  # of the zip that the files were unpacked from for this job
 
 
 def locate(spark: SparkSession | None, given: str, option: str, *, through_spark: bool = False) -> Located:
@@ -47,7 +48,10 @@ def locate(spark: SparkSession | None, given: str, option: str, *, through_spark
         return Located(SAMPLE, local_files(sample_folder()), True)
     path = local_path(given)
     if given in movielens.CHECKSUMS and not path.exists():
-        return _unpacked(spark, given, local_files(movielens.download(given))[0])
+        archive = movielens.download(given)
+        return Located(
+            given, local_files(zips.unpack_download(archive, _version(*local_files(archive)))), True
+        )
 
     is_on_disk = storage.is_on_disk(spark, given)
     name = str(path) if is_on_disk or (path.exists() and not has_scheme(given)) else given.rstrip("/")
@@ -104,9 +108,12 @@ def _same_on_disk(listed: list[File]) -> list[File]:
 
 
 def _unpacked(spark: SparkSession | None, name: str, archive: File) -> Located:
-    version = digest([archive.path, archive.size, archive.modified])
-    folder = movielens.unpack(lambda: open_file(spark, archive), archive.path, version)
-    return Located(name, local_files(folder), True)
+    folder = zips.unpack_for_now(lambda: open_file(spark, archive), archive.path, _version(archive))
+    return Located(name, local_files(folder), True, _version(archive))
+
+
+def _version(archive: File) -> str:
+    return digest([archive.path, archive.size, archive.modified])
 
 
 def _nothing_at(given: str, path: Path, option: str) -> str:
@@ -203,9 +210,11 @@ def origin(name: str, options: dict[str, Any], state: object) -> dict[str, Any]:
     return {"data": name, **options, "fingerprint": fingerprint, "simulated": name == SAMPLE}
 
 
-def state_of(name: str, files: Sequence[File]) -> object:
-    if name == SAMPLE:  # written anew by each process
+def state_of(located: Located, files: Sequence[File]) -> object:
+    if located.name == SAMPLE:
         return [(file.name, file.size) for file in files]
+    if located.version:
+        return located.version
     return [(file.path, file.size, file.modified) for file in files]
 
 

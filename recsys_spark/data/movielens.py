@@ -2,14 +2,10 @@
 
 import logging
 import re
-import tempfile
 import zipfile
-import zlib
-from collections.abc import Callable
 from pathlib import Path
 
 import platformdirs
-import pyarrow as pa
 
 from recsys_spark.data.layout import Layout
 from recsys_spark.errors import DataError
@@ -43,8 +39,9 @@ def cache_folder() -> Path:
 def download(name: str) -> Path:
     """The set's zip in the cache, fetched and checked if it is not there yet."""
     path = cache_folder() / f"{name}.zip"
-    if path.exists():  # pooch moves a file into place only once its checksum is right
+    if zipfile.is_zipfile(path):  # pooch moves a file into place only once its checksum is right
         return path
+    path.unlink(missing_ok=True)
 
     import pooch
     import requests
@@ -66,23 +63,3 @@ def download(name: str) -> Path:
             f"Cannot download {url}: {error}\nFetch it another way, and pass the zip as --data."
         ) from None
     return path
-
-
-def unpack(fetch: Callable[[], pa.NativeFile], name: str, version: str) -> Path:
-    """The folder in the cache that holds the zip's files. Tasks cannot share out a zip, as they do files."""
-    folder = cache_folder() / f"{Path(name).stem}-{version}"
-    if folder.exists():
-        return folder
-    log.info("Unpacking %s into %s", name, folder)
-    try:
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with (
-            zipfile.ZipFile(fetch()) as opened,
-            tempfile.TemporaryDirectory(dir=folder.parent) as partial,
-        ):
-            opened.extractall(Path(partial, "files"))
-            if not folder.exists():  # another job may have finished first
-                Path(partial, "files").rename(folder)
-    except (zipfile.BadZipFile, zlib.error, RuntimeError, OSError, ValueError) as error:
-        raise DataError(f"Cannot unpack {name}: {error}. Unpack it yourself, and pass the folder.") from None
-    return folder

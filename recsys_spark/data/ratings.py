@@ -46,16 +46,10 @@ class RatingSource:
     max_bad_rows: int = 0
     files: Sequence[File] = ()  # those that tasks open themselves
     fallback: Callable[[], RatingSource] | None = None  # the same ratings, for tasks that cannot
-    is_table: bool = False
 
     @cached_property
     def estimated_rows(self) -> int:
         return self.count_rows()
-
-    def origin_given(self, checksum: int) -> dict[str, Any]:
-        """A table has no file dates to go by, so its fingerprint includes the checksum of its ratings."""
-        of_content = {"fingerprint": locate.digest([self.origin["fingerprint"], checksum])}
-        return self.origin | of_content if self.is_table else self.origin
 
     def scan(self, exchange: Exchange, cut: Cut, then: Callable[[StageOutput], StageOutput]) -> Scan:
         """Run `cut` on the tables of clean ratings, and the stages that `then` chains to it, as one query.
@@ -109,11 +103,11 @@ def open_ratings(spark: SparkSession, settings: InputSettings) -> RatingSource:
     )
     if settings.data.startswith(locate.TABLE):
         origin = locate.origin(settings.data, options, None)
-        source = replace(_from_frame(open_table(spark, settings.data), settings, origin), is_table=True)
+        source = _from_frame(open_table(spark, settings.data), settings, origin)
     else:
         located = locate.locate(spark, settings.data, "--data")
         files = locate.rating_files(located)
-        origin = locate.origin(located.name, options, locate.state_of(located.name, files))
+        origin = locate.origin(located.name, options, locate.state_of(located, files))
         source = _from_files(spark, files, settings, origin)
     reading = source.readings[0]
     if not source.origin["simulated"]:

@@ -4,10 +4,7 @@ In sample_films.csv, `audience` and `series` only steer the simulation, and an a
 listed from the best known down.
 """
 
-import atexit
 import csv
-import shutil
-import tempfile
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cache
@@ -15,6 +12,8 @@ from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
+
+from recsys_spark.engine import scratch
 
 N_USERS = 1500
 FIRST_TIME = 1_640_995_200  # 2022-01-01, after the newest film
@@ -30,8 +29,7 @@ def sample_folder() -> Path:
     """A MovieLens-like folder that lasts as long as this process, so the sample is read as any input is."""
     text = files("recsys_spark.data").joinpath("sample_films.csv").read_text("utf-8")
     films = list(csv.DictReader(text.splitlines()))
-    folder = Path(tempfile.mkdtemp(prefix="recsys-sample-"))
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    folder = scratch.new_folder()
     movies = (
         (item_id, f"{film['title']} ({film['year']})", film["genres"], film["director"])
         for item_id, film in enumerate(films, start=1)

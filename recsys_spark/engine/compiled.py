@@ -15,6 +15,7 @@ import numba
 from filelock import FileLock
 from platformdirs import user_cache_path
 
+from recsys_spark.engine import caches
 from recsys_spark.engine.versions import has_tested_internals
 
 
@@ -44,21 +45,33 @@ def _compile(function: Callable[..., Any], **options: Any) -> Any:
         options["no_cfunc_wrapper"] = True
     # Division by zero gives inf or NaN, as in NumPy: a test for it would stop loops from vectorizing.
     compiled = numba.njit(function, nogil=True, error_model="numpy", cache=bool(folder), **options)
-    if folder and has_tested_internals("numba"):
-        compiled.compile = _one_process_first(compiled.compile, folder / f"{module}.{function.__name__}")
+    if folder:
+        compiled.compile = _guarded(compiled, folder, f"{module}.{function.__name__}")
     return compiled
 
 
-def _one_process_first(compile_: Callable[[Any], Any], marker: Path) -> Callable[[Any], Any]:
-    """Until a kernel is cached, an executor's other workers wait for the one that compiles it."""
+def _guarded(compiled: Any, folder: Path, name: str) -> Callable[[Any], Any]:
+    """Load or compile a kernel, one process at a time, and never from files that fail their checksum."""
+    compile_, stamp = compiled.compile, folder / f"{name}.checksum"
+
+    def cached() -> list[Path]:
+        return list(Path(compiled.stats.cache_path).glob(f"{name}-*.nb[ic]"))
 
     def compile_in_turn(signature: Any) -> Any:
-        if marker.exists():
-            return compile_(signature)
-        with FileLock(f"{marker}.lock", is_singleton=True):
+        # With a full disk the cache fails, and the second call finds what the first one compiled.
+        with (
+            suppress(OSError),
+            FileLock(folder / f"{name}.lock", is_singleton=True).acquire(poll_interval=0.002),
+        ):
+            known = stamp.read_bytes() if stamp.exists() else None
+            if caches.checksum(cached()).encode() != known:
+                for file in cached():
+                    file.unlink()
             entry_point = compile_(signature)
-            marker.touch()
-        return entry_point
+            if (now := caches.checksum(cached()).encode()) != known:
+                stamp.write_bytes(now)
+            return entry_point
+        return compile_(signature)
 
     return compile_in_turn
 
@@ -76,13 +89,18 @@ def _copy_of_sources(package: str) -> Path | None:
             folder = root / "kernels" / digest
             folder.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=folder) as drafts:
-                for name in (name for name in texts if not (folder / name).exists()):
+                for name in (name for name in texts if not _holds(folder / name, texts[name])):
                     draft = Path(drafts, name)
                     draft.write_bytes(texts[name])
                     os.utime(draft, (0, 0))  # older Numba compares times, and two workers may both write it
                     draft.replace(folder / name)
+            caches.remove_unused(folder.parent)  # the drafts' folder has just marked this one as used
             return folder
     return None
+
+
+def _holds(file: Path, text: bytes) -> bool:
+    return file.exists() and file.read_bytes() == text
 
 
 def _cache_roots() -> list[Path]:

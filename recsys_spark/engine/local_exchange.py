@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import atexit
 import logging
 import pickle
-import shutil
 import tempfile
 import time
 import uuid
@@ -18,6 +16,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import cloudpickle
 import pyarrow as pa
 
+from recsys_spark.engine import scratch
 from recsys_spark.engine.exchange import (
     PROGRESS,
     Batches,
@@ -31,7 +30,7 @@ from recsys_spark.engine.exchange import (
     task_indices,
 )
 from recsys_spark.engine.progress import progress_bar
-from recsys_spark.errors import PlatformError, RecsysError
+from recsys_spark.errors import RecsysError
 from recsys_spark.settings.runtime import RuntimeSettings
 
 if TYPE_CHECKING:
@@ -83,7 +82,7 @@ class LocalOutput(StageOutput):
 
     def release(self) -> None:
         if self._folder:
-            shutil.rmtree(self._folder, ignore_errors=True)
+            scratch.remove(self._folder)
 
 
 class LocalExchange(Exchange):
@@ -93,20 +92,14 @@ class LocalExchange(Exchange):
 
     def __init__(self, spark: SparkSession, settings: RuntimeSettings) -> None:
         super().__init__(spark, settings)
-        try:
-            if settings.scratch:
-                Path(settings.scratch).mkdir(parents=True, exist_ok=True)
-            self._root = Path(tempfile.mkdtemp(prefix="recsys-spark-", dir=settings.scratch)).resolve()
-        except OSError as error:
-            raise _no_scratch(error) from None
-        atexit.register(shutil.rmtree, self._root, ignore_errors=True)
+        self._root = scratch.new_folder(settings.scratch)
 
     def put(self, blocks: Blocks) -> StageOutput:
         folder = Path(tempfile.mkdtemp(dir=self._root))
         return LocalOutput(folder, _write_blocks(folder, [(0, blocks)]), 1)
 
     def close(self) -> None:
-        shutil.rmtree(self._root, ignore_errors=True)
+        scratch.remove(self._root)
 
     def _run(
         self,
@@ -122,7 +115,7 @@ class LocalExchange(Exchange):
             outcomes = list(map(pickle.loads, self._launch(partitions, partial(_run_partition, folder))))
         for outcome in outcomes:
             if isinstance(outcome, Exception):
-                raise _no_scratch(outcome) if isinstance(outcome, OSError) else outcome
+                raise scratch.explained(outcome) if isinstance(outcome, OSError) else outcome
         log.debug("%s took %.2f s", label, time.perf_counter() - started)
         return LocalOutput(folder, [address for outcome in outcomes for address in outcome], len(outcomes))
 
@@ -182,10 +175,3 @@ def _write_blocks(folder: Path, outputs: Iterable[tuple[int, Blocks]]) -> list[B
 
 def _share_done(folder: Path, n_tasks: int | None) -> float:
     return sum(float(file.read_text() or 0) for file in folder.glob("*.progress")) / n_tasks if n_tasks else 0
-
-
-def _no_scratch(error: OSError) -> PlatformError:
-    return PlatformError(
-        f"A file could not be read or written: {error}. If the disk is full, free some space, "
-        "or move the job's temporary files with --scratch."
-    )

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 
 from platformdirs import user_cache_path
 
+from recsys_spark.engine import caches
 from recsys_spark.engine.java import require_java
 from recsys_spark.engine.versions import has_tested_internals
 from recsys_spark.settings.runtime import RuntimeSettings
@@ -24,8 +25,14 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-def quick_start_options(settings: RuntimeSettings) -> dict[str, str]:
-    java_options = ["-XX:+UseParallelGC", "-Xmn256m", "-XX:MetaspaceSize=256m", "-XX:-UsePerfData"]
+def quick_start_options(settings: RuntimeSettings, java_options: list[str]) -> dict[str, str]:
+    java_options = [
+        *java_options,
+        "-XX:+UseParallelGC",
+        "-Xmn256m",
+        "-XX:MetaspaceSize=256m",
+        "-XX:-UsePerfData",
+    ]
     java_options.append("-Xss16m")  # ALS deserializes its lineage recursively, which overflows the usual 1 MB
     if not settings.computes_in_the_jvm:  # the optimizing compiler would take a core, and never pay it back
         java_options.append("-XX:TieredStopAtLevel=1")
@@ -60,22 +67,36 @@ def _class_archive_options() -> list[str]:
         installed = f"{java} {home} {Path(home).stat().st_mtime}"
     except OSError:
         return []
-    archive = folder / f"{hashlib.sha256(installed.encode()).hexdigest()[:16]}.jsa"
-    if java.major < 17 or '"' in str(archive) or not os.access(folder, os.W_OK):
+    key = hashlib.sha256(installed.encode()).hexdigest()[:16]
+    if java.major < 17 or '"' in str(folder) or not os.access(folder, os.W_OK):
         return []
     quiet = "-Xlog:disable"  # an archive that does not fit is only ignored
-    if archive.exists():
+    if archive := _whole_archive(folder, key):
         return [quiet, f'"-XX:SharedArchiveFile={archive}"']
-    draft = archive.with_suffix(f".{os.getpid()}")
-    atexit.register(_keep_archive, draft, archive)
+    caches.remove_unused(folder)
+    draft = folder / f"{key}.{os.getpid()}"
+    atexit.register(_keep_archive, draft)
     return [quiet, f'"-XX:ArchiveClassesAtExit={draft}"']
 
 
-def _keep_archive(draft: Path, archive: Path) -> None:
+def _whole_archive(folder: Path, key: str) -> Path | None:
+    """A damaged one would crash the JVM, so an archive's name ends with its checksum."""
+    for archive in folder.glob(f"{key}-*.jsa"):
+        with suppress(OSError):
+            if archive.stem == f"{key}-{caches.checksum([archive])}":
+                caches.mark_used(archive)
+                return archive
+            archive.unlink()
+    return None
+
+
+def _keep_archive(draft: Path) -> None:
     """The JVM writes the archive as it exits. It gets its name only once it is whole."""
     from pyspark import SparkContext
 
     if jvm := getattr(SparkContext._gateway, "proc", None):
         jvm.stdin.close()
         with suppress(OSError):
-            draft.replace(archive) if jvm.wait() == 0 else draft.unlink()
+            if jvm.wait() == 0 and not _whole_archive(draft.parent, draft.stem):
+                draft.replace(draft.with_name(f"{draft.stem}-{caches.checksum([draft])}.jsa"))
+            draft.unlink()

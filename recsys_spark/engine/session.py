@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING
 
+from recsys_spark.engine import scratch
 from recsys_spark.engine.local import local_options
 from recsys_spark.engine.platform import on_databricks, spark_context
 from recsys_spark.engine.quick_start import quick_start_options, start_workers
@@ -20,7 +21,6 @@ from recsys_spark.settings.runtime import RuntimeSettings
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
-
 
 
 @contextmanager
@@ -72,7 +72,9 @@ def _start_submitted(builder: SparkSession.Builder, settings: RuntimeSettings) -
 
 
 def _start_local(builder: SparkSession.Builder, settings: RuntimeSettings) -> SparkSession:
-    options = local_options(settings.task_memory) | quick_start_options(settings)
+    folder = scratch.new_folder(settings.scratch)  # for Spark's temporary files, to be cleared like ours
+    java_options = [] if '"' in str(folder) else [f'"-Djava.io.tmpdir={folder}"']
+    options = local_options(settings.task_memory) | quick_start_options(settings, java_options)
     with nullcontext() if settings.verbose else _java_log_hidden():
         spark = builder.config(map=dict(options)).getOrCreate()
     start_workers(spark)

@@ -16,7 +16,7 @@ import pyarrow as pa
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from recsys_spark.engine import chunks
+from recsys_spark.engine import chunks, scratch
 from recsys_spark.engine.exchange import (
     Batches,
     Blocks,
@@ -82,7 +82,7 @@ class ShuffleOutput(StageOutput):
         """Under --scratch if it is given, else in Spark's cache. Failing both, Spark recomputes."""
         if self._release is None:
             if self._exchange.scratch:
-                self._write_to(f"{self._exchange.scratch.rstrip('/')}/recsys-spark-{uuid.uuid4().hex}")
+                self._write_to(f"{self._exchange.scratch.rstrip('/')}/{scratch.new_name()}")
             elif try_persist(self._rows):
                 self._release, self._is_cached = self._rows.unpersist, True
                 self._exchange.kept.append(self)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import tempfile
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -12,6 +11,7 @@ import pyarrow as pa
 from pyarrow import fs
 
 from recsys_spark.engine.platform import is_local, on_databricks, read_conf, spark_context
+from recsys_spark.engine.scratch import temporary_folder
 from recsys_spark.engine.versions import has_tested_internals
 
 if TYPE_CHECKING:
@@ -120,8 +120,8 @@ class Hadoop:
 
     def read(self, uri: str) -> pa.Buffer:
         """Through a temporary file, which keeps the content out of the JVM's heap."""
-        with tempfile.TemporaryDirectory(prefix="recsys-spark-") as folder:
-            copy = Path(folder, "copy")
+        with temporary_folder() as folder:
+            copy = folder / "copy"
             self.filesystem(uri).copyToLocalFile(False, self.path(uri), self.path(f"file:{copy}"), True)
             return pa.py_buffer(copy.read_bytes())
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import uuid
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -122,13 +122,9 @@ def _write_part(destination: Destination, index: int, schema: pa.Schema, tables:
     filesystem, folder, n_rows = destination.filesystem, destination.path, 0
     assert filesystem is not None
     draft = f"{folder}/.{uuid.uuid4().hex}.draft"
-    # Dictionaries pay only on prose, scores do not compress, and look-ups filter on the first column.
-    prose = [field.name for field in schema if field.type == pa.string() and not field.name.endswith("_id")]
-    codecs = {name: "none" if name == "score" else "snappy" for name in _leaf_columns(schema)}
-    options = {"use_dictionary": prose, "compression": codecs, "write_statistics": schema.names[:1]}
     try:
         filesystem.create_dir(folder)
-        with pq.ParquetWriter(draft, schema, filesystem, **options) as writer:
+        with pq.ParquetWriter(draft, schema, filesystem, **_parquet_options(schema)) as writer:
             for table in filter(len, tables):
                 writer.write_table(table.cast(schema), row_group_size=ROWS_PER_GROUP)
                 n_rows += len(table)
@@ -136,6 +132,20 @@ def _write_part(destination: Destination, index: int, schema: pa.Schema, tables:
     except OSError as error:
         raise ModelError(f"Cannot write to {destination.uri}: {error}") from None
     return n_rows
+
+
+def _parquet_options(schema: pa.Schema) -> dict[str, Any]:
+    prose = [field.name for field in schema if field.type == pa.string() and not field.name.endswith("_id")]
+    incompressible = ("score", "timestamp")
+    return {
+        "use_dictionary": [*prose, "rating"],
+        "column_encoding": {"timestamp": "DELTA_BINARY_PACKED"},
+        "compression": {
+            name: "none" if name in incompressible else "snappy" for name in _leaf_columns(schema)
+        },
+        "write_statistics": schema.names[:1],  # look-ups filter on the first column
+        "write_page_checksum": True,
+    }
 
 
 def _leaf_columns(schema: pa.Schema) -> list[str]:

@@ -60,7 +60,7 @@ class Fitter:
         priors = mix.priors(self.counts, self.rating_sums, head.size, self.scale)
         by_content = tables.by_content if algorithm == "blend" else None
         links = blend_links(mix, head, priors, self.counts, tables.by_ratings, by_content)
-        return ItemLinks(Taste(self.scale, mix.half_life), links)
+        return ItemLinks(Taste(self.scale, mix.half_life), links, asdict(mix))
 
     def mix(self, algorithm: str, settings: RecommendSettings) -> Mix:
         """The settings that were given, and for the rest those that do best on a validation split."""

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from recsys_spark.model.model import Model
 
 LARGEST_EXPORT = 20 * 2**20  # bytes; about 70,000 of IMDb's rows
+LAST_YEAR = 9999
 
 
 class Layout(NamedTuple):
@@ -41,7 +42,7 @@ def match_export(model: Model, data: bytes) -> Matched:
     layout, scale = _layout(rows), model.personal.scale
     ratings, unmatched = {}, []
     for row in rows:
-        title, year = row[layout.title], int(parse_number(row.get("year", "")) or 0) or None
+        title, year = row[layout.title], _year(row.get("year", ""))
         label = f"{title} ({year})" if year else title or row.get("const", "(no title)")
         if not row[layout.rating]:
             unmatched.append(f"{label}: no rating")
@@ -60,6 +61,14 @@ def _layout(rows: list[dict[str, str]]) -> Layout:
         "The export holds no ratings. Letterboxd's ratings.csv has the columns Name, Year and Rating; "
         "IMDb's has Const, Your Rating and Title."
     )
+
+
+def _year(text: str) -> int | None:
+    """None for an empty cell, or one that is no number."""
+    year = parse_number(text)
+    if year and not 0 < year <= LAST_YEAR:
+        raise DataError(f"The export gives {text[:40]!r} as a year.")
+    return int(year or 0) or None
 
 
 def _mark(text: str, layout: Layout, label: str) -> float:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import pyarrow as pa
 
+from recsys_spark import hints
 from recsys_spark.errors import ModelError, NotFoundError, SettingsError
 from recsys_spark.model import charts
 from recsys_spark.model.items import NO_FILTERS, SHOWN_COLUMNS, Filters, Id, ItemIndex, Row
@@ -48,7 +49,7 @@ class Model:
         self.items: pa.Table = run.read("items")
         self.index = ItemIndex(self.items)
         stored = [by for by, name in TABLE_BY.items() if run.has(name)]
-        stored.sort(key=lambda by: run.manifest.tables[TABLE_BY[by]].run_id, reverse=True)
+        stored.sort(key=lambda by: run.manifest.tables[TABLE_BY[by]].computed_in, reverse=True)
         # By the values of `by`. The default, the table built last, comes first.
         self.neighbor_tables = {by: NeighborTable(run, TABLE_BY[by], self.index) for by in stored}
 
@@ -144,7 +145,8 @@ class Model:
                 return table
         have = f", only by {' and '.join(self.neighbor_tables)}" if self.neighbor_tables else ""
         raise ModelError(
-            f"The model has no neighbors{f' by {by}' if by else ''}{have}. `recsys-spark build` makes them"
+            f"The model has no neighbors{f' by {by}' if by else ''}{have}. "
+            f"`{hints.command('build', out=self.run.folder.uri)}` makes them"
             f"{' from ratings and a catalog' if by in ('content', 'hybrid') else ''}."
         )
 

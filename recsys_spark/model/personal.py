@@ -5,11 +5,12 @@ from __future__ import annotations
 import threading
 from collections.abc import Iterable
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 import numpy as np
 import pyarrow as pa
 
+from recsys_spark import hints
 from recsys_spark.errors import ModelError, SettingsError
 from recsys_spark.model import recommenders
 from recsys_spark.model.items import NO_FILTERS, Filters, Id, Row, display_title
@@ -17,6 +18,7 @@ from recsys_spark.recommend.histories import Histories
 from recsys_spark.recommend.lists import REASON_TEXTS, load_compiled_scorer, make_lists
 from recsys_spark.recommend.recommender import Recommender
 from recsys_spark.recommend.taste import Scale
+from recsys_spark.store.manifest import HISTORIES
 
 if TYPE_CHECKING:
     from recsys_spark.model.model import Model
@@ -72,24 +74,27 @@ class Personal:
         return rows
 
     def _recommender(self, algorithm: str | None) -> Recommender:
+        out = self._run.folder.uri
         if not self.algorithms:
             raise ModelError(
-                "This model has no personal recommender. `recsys-spark recommend-all` adds one to a model "
-                "that was made from ratings, and `recsys-spark build` makes a model with everything."
+                f"This model has no personal recommender. `{hints.command('recommend-all', out=out)}` "
+                "adds one to a model that was made from ratings."
             )
         algorithm = algorithm or self.algorithms[0]
         if algorithm not in self.algorithms:
-            raise ModelError(
-                f"This model has {', '.join(self.algorithms)}, and no {algorithm}. "
-                f"`recsys-spark recommend-all --algorithm {algorithm}` adds it."
-            )
+            from recsys_spark.settings.recommend import Algorithm
+
+            adding = hints.command("recommend-all", "--algorithm", algorithm, out=out)
+            known = get_args(Algorithm)
+            remedy = f"`{adding}` adds it" if algorithm in known else f"The algorithms are {', '.join(known)}"
+            raise ModelError(f"This model has {', '.join(self.algorithms)}, and no {algorithm}. {remedy}.")
         if algorithm not in self._opened:
             self._opened[algorithm] = recommenders.open_recommender(self._run, algorithm)
         return self._opened[algorithm]
 
     @cached_property
     def _user_type(self) -> pa.DataType:
-        return self._run.parts(recommenders.HISTORIES)[0].schema_arrow.field("user_id").type
+        return self._run.schema(HISTORIES).field("user_id").type
 
     def _visitor(self, ratings: Iterable[tuple[Id, float | None]]) -> Histories:
         by_position = {self._index.position(item_id): self._on_scale(rating) for item_id, rating in ratings}

@@ -17,11 +17,10 @@ from recsys_spark.recommend.recommender import ItemLinks, Recommender
 from recsys_spark.recommend.taste import Scale, Taste
 from recsys_spark.recommend.user_knn import UserKnn
 from recsys_spark.store.arrays import to_numpy, to_scalar
+from recsys_spark.store.manifest import HISTORIES
 from recsys_spark.store.mapped import Arrays, mapped
 from recsys_spark.store.runs import StoredRun
 
-HISTORIES = "histories"
-HISTORY_COLUMNS = {"item_idx": pa.int32(), "rating": pa.float32(), "later": pa.float32()}
 PREFIX = "recommender_"
 
 
@@ -34,7 +33,8 @@ def stored_algorithms(run: StoredRun) -> dict[str, dict[str, Any]]:
     tables = [table for name, table in run.manifest.tables.items() if name.startswith(PREFIX)]
     tables.sort(key=lambda table: table.run_id, reverse=True)
     stored = {table.about["algorithm"]: table.about for table in tables}
-    if listed := run.manifest.tables.get("recommendations"):  # so that batch and online lists agree
+    listed = run.manifest.tables.get("recommendations")
+    if listed and listed.about["algorithm"] in stored:  # so that batch and online lists agree
         return {listed.about["algorithm"]: stored[listed.about["algorithm"]]} | stored
     return stored
 
@@ -52,6 +52,7 @@ def recommender_table(recommender: Recommender) -> tuple[pa.Table, dict[str, Any
     else:
         assert isinstance(recommender, ItemLinks)
         columns = _link_columns("link", recommender.links)
+        about["settings"] = recommender.settings
     return pa.table(columns), about
 
 
@@ -69,20 +70,11 @@ def open_recommender(run: StoredRun, algorithm: str) -> Recommender:
     return ItemLinks(taste, _links("link", arrays))
 
 
-def histories_schema(user_type: pa.DataType) -> pa.Schema:
-    return pa.schema({"user_id": user_type} | HISTORY_COLUMNS)
-
-
-def histories_table(histories: Histories) -> pa.Table:
-    columns = {name: getattr(histories, name) for name in HISTORY_COLUMNS}
-    return pa.table({"user_id": histories.user_ids.take(ragged.owners(histories.indptr))} | columns)
-
-
 def read_history(run: StoredRun, user_id: Id, user_type: pa.DataType) -> Histories | None:
     stored = as_stored(user_id, user_type)
     if stored is None or not len(rows := run.rows_with(HISTORIES, "user_id", stored)):
         return None
-    columns = (to_numpy(rows[name]) for name in HISTORY_COLUMNS)
+    columns = to_numpy(rows["item_idx"]), to_numpy(rows["rating"]).astype("f4"), to_numpy(rows["later"])
     return Histories(pa.repeat(to_scalar(stored, user_type), 1), np.array([0, len(rows)]), *columns)
 
 

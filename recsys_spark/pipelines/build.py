@@ -4,11 +4,19 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from recsys_spark.evaluation.fitting import Fitter
+from recsys_spark.evaluation.tables import NeighborTables
 from recsys_spark.pipelines.common import Inputs, loaded, publishing
 from recsys_spark.pipelines.content import required_content, write_content
 from recsys_spark.pipelines.neighbors import rating_neighbors, write_neighbors
-from recsys_spark.pipelines.recommender import write_recommender
-from recsys_spark.settings.jobs import BuildJob
+from recsys_spark.pipelines.recommend_all import write_recommendations
+from recsys_spark.pipelines.recommender import neighbor_tables, store_recommender
+from recsys_spark.pipelines.remembered import Request
+from recsys_spark.pipelines.runner import job
+from recsys_spark.pipelines.stored_ratings import write_histories
+from recsys_spark.settings.jobs import BuildJob, RecommendAllJob
+from recsys_spark.settings.recommend import DEFAULT_ALGORITHM
+from recsys_spark.settings.similarity import ContentSettings, NeighborSettings
 from recsys_spark.similarity.content import find_content_neighbors
 from recsys_spark.similarity.hybrid import blend
 from recsys_spark.store.publish import NewRun
@@ -18,16 +26,19 @@ if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
 
-def run(spark: SparkSession, settings: BuildJob) -> StoredRun:
-    with loaded(spark, settings, keep_blocked=False) as inputs, publishing(inputs, settings, "build") as new:
+@job("build")
+def run(spark: SparkSession, request: Request[BuildJob]) -> StoredRun:
+    settings = request.settings
+    with loaded(spark, request) as inputs, publishing(inputs, request) as new:
         if inputs.ratings:
-            _write_everything(new, inputs, settings)
+            tables = _write_neighbor_tables(new, inputs, settings)
+            _write_recommenders(new, inputs, settings, tables, _last_recommend_all(request))
         else:
             write_content(new, required_content(inputs, settings), settings)
     return new.published
 
 
-def _write_everything(new: NewRun, inputs: Inputs, settings: BuildJob) -> None:
+def _write_neighbor_tables(new: NewRun, inputs: Inputs, settings: BuildJob) -> NeighborTables:
     exchange, catalog, items = inputs.exchange, inputs.catalog, inputs.items
     by_content = (
         find_content_neighbors(exchange, catalog, items, settings, inputs.listable) if catalog else None
@@ -39,4 +50,32 @@ def _write_everything(new: NewRun, inputs: Inputs, settings: BuildJob) -> None:
         hybrid = blend(items, by_ratings, by_content)
         about = {"measure": f"{settings.measure} and content"}
         new.write("hybrid_neighbors", hybrid.table(), ["neighbors", "content_neighbors"], about)
-    write_recommender(new, inputs, settings, by_ratings, by_content)
+    tables = neighbor_tables(inputs, settings)
+    tables.find_by_ratings, tables.find_by_content = lambda: by_ratings, lambda: by_content
+    return tables
+
+
+def _write_recommenders(
+    new: NewRun, inputs: Inputs, settings: BuildJob, tables: NeighborTables, lists: RecommendAllJob | None
+) -> None:
+    """The build's own recommender, and the `recommendations` that `lists` asks for, with theirs."""
+    fitter, own = Fitter(inputs.packed, len(inputs.items)), settings.algorithm or DEFAULT_ALGORITHM
+    listing = lists and (lists.algorithm or own)
+    if listing != own:
+        store_recommender(new, inputs, own, fitter.fit(own, settings, tables))
+    if lists and listing:
+        of_tables = {*NeighborSettings.model_fields, *ContentSettings.model_fields}
+        if lists.model_dump(include=of_tables) != settings.model_dump(include=of_tables):
+            tables = neighbor_tables(inputs, lists)
+        recommender = fitter.fit(listing, lists, tables)
+        store_recommender(new, inputs, listing, recommender)
+        write_recommendations(new, inputs, listing, recommender, lists.n)
+    write_histories(new, inputs.packed, own)
+
+
+def _last_recommend_all(request: Request[BuildJob]) -> RecommendAllJob | None:
+    """That job as it would run on this build, if the model has had `recommendations`."""
+    given = request.options.get("recommend-all")
+    if given is None and not (request.model and request.model.has("recommendations")):
+        return None
+    return RecommendAllJob.parse(request.settings.model_dump(exclude_unset=True) | (given or {}))

@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from recsys_spark.data.catalog import Catalog, items_table, read_catalog, read_ids
+from recsys_spark.data.catalog import Catalog, items_table, read_catalog
 from recsys_spark.data.ratings import open_ratings
 from recsys_spark.engine.exchange import Exchange
 from recsys_spark.engine.exchanges import open_exchange
@@ -20,11 +19,15 @@ from recsys_spark.engine.tables import DriverTable
 from recsys_spark.errors import SettingsError
 from recsys_spark.matrix.pack import pack
 from recsys_spark.matrix.packed import PackedRatings
-from recsys_spark.pipelines.default_input import with_default_input
-from recsys_spark.settings.jobs import ContentJob, Job, NeighborsJob
+from recsys_spark.pipelines import blocking
+from recsys_spark.pipelines.remembered import Request
+from recsys_spark.pipelines.stored_ratings import read_histories
+from recsys_spark.settings.input import InputSettings
+from recsys_spark.settings.jobs import Job
 from recsys_spark.similarity.listable import listable_items
-from recsys_spark.store.publish import NewRun, new_run
-from recsys_spark.store.runs import StoredRun, current_run
+from recsys_spark.store.manifest import HISTORIES
+from recsys_spark.store.publish import Basis, NewRun, new_run
+from recsys_spark.store.runs import StoredRun
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -36,11 +39,13 @@ log = logging.getLogger(__name__)
 class Inputs:
     exchange: Exchange
     ratings: PackedRatings | None
-    catalog: Catalog | None
+    catalog: Catalog | None  # also None when the ratings come from the model
     items: pa.Table  # a row's position is its item_idx
-    listable: np.ndarray
     origin: dict[str, Any]
     model: StoredRun | None  # the model in --out, if it was made from this very input
+    rules: blocking.Rules
+    unblocked: np.ndarray  # by the rules, which hold for the whole model
+    listable: np.ndarray  # in this job's own tables
 
     @property
     def packed(self) -> PackedRatings:
@@ -50,53 +55,71 @@ class Inputs:
 
 
 @contextmanager
-def loaded(spark: SparkSession, given: Job, keep_blocked: bool = True) -> Iterator[Inputs]:
-    """With `keep_blocked`, items that the model blocks stay blocked unless the options name others."""
-    previous = current_run(given.out, spark)
-    settings = with_default_input(spark, given, previous)
+def loaded(spark: SparkSession, request: Request[Job]) -> Iterator[Inputs]:
+    """The input as it is now."""
+    request.say_what_is_remembered(with_input=True)
+    settings = request.settings
     source = open_ratings(spark, settings) if settings.data else None
     catalog = read_catalog(spark, settings)
-    excluded = read_ids(spark, settings.exclude) if settings.exclude else []
+    rules = blocking.rules_for(spark, request, read_files_again=True)
 
     with open_exchange(spark, settings) as exchange:
         packed, ratings_origin = None, None
         if source:
-            packed = pack(exchange, source, times=not isinstance(given, NeighborsJob | ContentJob))
-            ratings_origin = source.origin_given(packed.checksum)
+            packed = pack(exchange, source, times=request.job not in ("neighbors", "content"))
+            ratings_origin = source.origin | {"checksum": f"{packed.checksum:016x}"}
             _say_what_was_read(packed, ratings_origin)
         origin = {"ratings": ratings_origin, "catalog": catalog.origin if catalog else None}
-        model = previous if previous and previous.manifest.made_from(origin) else None
+        model = request.model if request.model and request.model.manifest.made_from(origin) else None
         items = items_table(catalog, packed.items if packed else None, packed.titles if packed else None)
-        listable = listable_items(items, excluded, settings.min_mean)
-        if keep_blocked and model and settings.exclude is None and settings.min_mean is None:
-            listable = _listable_in(model, items)
-        yield Inputs(exchange, packed, catalog, items, listable, origin, model)
+        unblocked = blocking.unblocked(rules, items)
+        listable = unblocked & listable_items(items, (), settings.min_mean)
+        yield Inputs(exchange, packed, catalog, items, origin, model, rules, unblocked, listable)
+
+
+def asks_for_the_build(request: Request[Job]) -> bool:
+    """Whether there is a model, and the options name no input of their own."""
+    given = request.given
+    return bool(
+        request.model and not given.fresh and given.model_fields_set.isdisjoint(InputSettings.model_fields)
+    )
 
 
 @contextmanager
-def publishing(inputs: Inputs, settings: Job, job: str) -> Iterator[NewRun]:
-    with new_run(inputs.exchange.spark, settings, job, inputs.origin) as run:
+def stored(spark: SparkSession, request: Request[Job]) -> Iterator[Inputs]:
+    """The ratings and items that the model holds, whatever has happened to its input since."""
+    model = request.model
+    assert model is not None and model.has(HISTORIES)
+    log.info("Using the ratings that build %d stored. `build` reads today's.", model.manifest.build)
+    request.say_what_is_remembered(with_input=False)
+    rules = blocking.rules_for(spark, request, read_files_again=False)
+    items, origin = model.read("items").drop_columns("listable"), model.manifest.origin
+    with open_exchange(spark, request.settings) as exchange:
+        packed = read_histories(exchange, model, items)
+        _say_what_was_read(packed, origin["ratings"])
+        unblocked = blocking.unblocked(rules, items)
+        yield Inputs(exchange, packed, None, items, origin, model, rules, unblocked, unblocked)
+
+
+@contextmanager
+def publishing(inputs: Inputs, request: Request[Job]) -> Iterator[NewRun]:
+    exchange = inputs.exchange
+    basis = Basis(inputs.origin, request.model, request.options, blocking.for_manifest(inputs.rules))
+    with new_run(exchange.spark, request.settings, request.job, basis) as run:
         run.figures.update(n_items=len(inputs.items), item_id_type=str(inputs.items["item_id"].type))
+        run.figures.update(n_blocked=int(np.count_nonzero(~inputs.unblocked)))
         if packed := inputs.ratings:
             run.figures.update(n_ratings=packed.n_ratings, n_users=packed.n_users, dropped=packed.dropped)
             run.figures.update(user_id_type=str(packed.user_type))
             if packed.rejected is not None:
-                run.write("rejected", DriverTable(inputs.exchange, packed.rejected))
-        listable = inputs.listable
-        if isinstance(settings, NeighborsJob | ContentJob) and inputs.model and inputs.model.has("histories"):
-            # The recommender is kept, and this column is what tells it which items it must not list.
-            # A recipe's --min-mean is meant for that table alone; --exclude is meant for every list.
-            listable = _listable_in(inputs.model, inputs.items) & (listable if settings.exclude else True)
+                run.write("rejected", DriverTable(exchange, packed.rejected))
         run.write(
-            "items", DriverTable(inputs.exchange, inputs.items.append_column("listable", pa.array(listable)))
+            "items", DriverTable(exchange, inputs.items.append_column("listable", pa.array(inputs.unblocked)))
         )
+        blocking.write_ids(run, exchange, inputs.rules)
         yield run
-
-
-def _listable_in(model: StoredRun, items: pa.Table) -> np.ndarray:
-    stored = model.read("items", ["item_id", "listable"])
-    blocked = stored["item_id"].filter(pc.invert(stored["listable"])).cast(pa.string())
-    return listable_items(items, blocked.to_pylist(), None)
+        if inputs.model and inputs.model.manifest.blocks != basis.blocks:
+            blocking.filter_kept_lists(run, exchange, inputs.model, inputs.unblocked)
 
 
 def _say_what_was_read(packed: PackedRatings, origin: Any) -> None:

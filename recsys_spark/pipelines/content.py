@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 
 from recsys_spark.errors import DataError, SettingsError
 from recsys_spark.pipelines.common import Inputs, loaded, publishing
+from recsys_spark.pipelines.remembered import Request
+from recsys_spark.pipelines.runner import job
 from recsys_spark.settings.jobs import ContentJob
 from recsys_spark.settings.similarity import ContentSettings
 from recsys_spark.similarity.content import find_content_neighbors
@@ -16,12 +18,10 @@ if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
 
-def run(spark: SparkSession, settings: ContentJob) -> None:
-    with (
-        loaded(spark, settings, keep_blocked=False) as inputs,
-        publishing(inputs, settings, "content") as new,
-    ):
-        write_content(new, required_content(inputs, settings), settings)
+@job("content")
+def run(spark: SparkSession, request: Request[ContentJob]) -> None:
+    with loaded(spark, request) as inputs, publishing(inputs, request) as new:
+        write_content(new, required_content(inputs, request.settings), request.settings)
 
 
 def required_content(inputs: Inputs, settings: ContentSettings) -> NeighborLists:

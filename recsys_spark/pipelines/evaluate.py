@@ -11,17 +11,21 @@ import numpy as np
 import pyarrow as pa
 
 from recsys_spark.engine.tables import DriverTable
+from recsys_spark.errors import ConflictError
 from recsys_spark.evaluation import prediction, scoring
 from recsys_spark.evaluation.metrics import with_interval
 from recsys_spark.evaluation.tables import NeighborTables, as_links
 from recsys_spark.pipelines.common import Inputs, loaded
 from recsys_spark.pipelines.experiment import Experiment
 from recsys_spark.pipelines.recommender import neighbor_tables
+from recsys_spark.pipelines.remembered import Request
+from recsys_spark.pipelines.runner import job
 from recsys_spark.recommend.als_training import fit_item_factors
 from recsys_spark.settings.recommend import Algorithm
 from recsys_spark.similarity.hybrid import blend
 from recsys_spark.similarity.lists import NeighborLists
-from recsys_spark.store.publish import new_run
+from recsys_spark.store.publish import Basis, new_run
+from recsys_spark.store.runs import StoredRun
 from recsys_spark.terminal import print_table
 
 if TYPE_CHECKING:
@@ -42,8 +46,10 @@ SCHEMA = pa.schema(
 )
 
 
-def run(spark: SparkSession, settings: EvaluateJob) -> None:
-    with loaded(spark, settings) as inputs:
+@job("evaluate")
+def run(spark: SparkSession, request: Request[EvaluateJob]) -> None:
+    settings = request.settings
+    with loaded(spark, request) as inputs:
         experiment, algorithms = Experiment.of(inputs, settings, settings.seed), _algorithms(inputs, settings)
         tables = neighbor_tables(experiment.training, settings)
         results = [
@@ -64,13 +70,21 @@ def run(spark: SparkSession, settings: EvaluateJob) -> None:
         else:
             _print(results, about)
         if inputs.model:
-            with new_run(spark, settings, "evaluate", inputs.origin) as new:
-                new.figures.update(inputs.model.manifest.figures)
-                new.write(
-                    "evaluation",
-                    DriverTable(inputs.exchange, pa.Table.from_pylist(results, SCHEMA)),
-                    about=about,
-                )
+            table = DriverTable(inputs.exchange, pa.Table.from_pylist(results, SCHEMA))
+            _add_to(inputs.model, table, about, settings)
+        elif request.model:
+            log.info("The model in --out was built from another input, so these figures are not added to it.")
+
+
+def _add_to(model: StoredRun, table: DriverTable, about: dict[str, Any], settings: EvaluateJob) -> None:
+    built = model.manifest
+    basis = Basis(built.origin, model, built.options, built.blocks)
+    try:
+        with new_run(table.exchange.spark, settings, "evaluate", basis) as new:
+            new.figures.update(built.figures)
+            new.write("evaluation", table, about=about)
+    except ConflictError as error:  # the figures are printed, and not worth computing twice
+        log.warning("%s These figures are not added to it.", error)
 
 
 def _algorithms(inputs: Inputs, settings: EvaluateJob) -> Sequence[str]:

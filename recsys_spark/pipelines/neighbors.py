@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 
 from recsys_spark.errors import SettingsError
 from recsys_spark.pipelines.common import Inputs, loaded, publishing
+from recsys_spark.pipelines.remembered import Request
+from recsys_spark.pipelines.runner import job
 from recsys_spark.settings.jobs import NeighborsJob
 from recsys_spark.settings.similarity import NeighborSettings
 from recsys_spark.similarity.lists import NeighborLists
@@ -19,13 +21,12 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-def run(spark: SparkSession, settings: NeighborsJob) -> None:
+@job("neighbors")
+def run(spark: SparkSession, request: Request[NeighborsJob]) -> None:
+    settings = request.settings
     if settings.of == "users" and (settings.exclude or settings.min_mean is not None):
         raise SettingsError("--exclude and --min-mean block items, so they do not go with --of users.")
-    with (
-        loaded(spark, settings, keep_blocked=False) as inputs,
-        publishing(inputs, settings, "neighbors") as new,
-    ):
+    with loaded(spark, request) as inputs, publishing(inputs, request) as new:
         if settings.of == "users":
             write_neighbors(new, "user_neighbors", find_user_neighbors(inputs.packed, settings), settings)
         else:

@@ -4,18 +4,27 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from recsys_spark import hints
+from recsys_spark.data.catalog import read_catalog
 from recsys_spark.engine.tables import LazyTable
+from recsys_spark.errors import ModelError
 from recsys_spark.evaluation.fitting import Fitter
+from recsys_spark.evaluation.tables import Table
 from recsys_spark.model.items import display_title
-from recsys_spark.model.recommenders import HISTORIES, open_recommender, table_name
-from recsys_spark.pipelines.common import Inputs, loaded, publishing
-from recsys_spark.pipelines.recommender import neighbor_tables, store_histories, store_recommender
+from recsys_spark.model.recommenders import open_recommender, table_name
+from recsys_spark.pipelines import blocking
+from recsys_spark.pipelines.common import Inputs, asks_for_the_build, loaded, publishing, stored
+from recsys_spark.pipelines.recommender import neighbor_tables, store_recommender
+from recsys_spark.pipelines.remembered import Request
+from recsys_spark.pipelines.runner import job
+from recsys_spark.pipelines.stored_ratings import write_histories
 from recsys_spark.recommend import ragged
 from recsys_spark.recommend.histories import Histories
 from recsys_spark.recommend.lists import REASON_TEXTS, blocks, make_lists
@@ -23,6 +32,9 @@ from recsys_spark.recommend.recommender import Recommender
 from recsys_spark.settings.base import Settings
 from recsys_spark.settings.recommend import DEFAULT_ALGORITHM, RecommendSettings
 from recsys_spark.settings.similarity import ContentSettings, NeighborSettings
+from recsys_spark.store.manifest import HISTORIES
+from recsys_spark.store.publish import NewRun
+from recsys_spark.store.runs import StoredRun
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -33,29 +45,40 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-def run(spark: SparkSession, settings: RecommendAllJob) -> None:
-    with loaded(spark, settings) as inputs, publishing(inputs, settings, "recommend-all") as new:
-        model = inputs.model
-        histories = model.manifest.tables.get(HISTORIES) if model else None
-        algorithm = settings.algorithm or (histories.about["algorithm"] if histories else DEFAULT_ALGORITHM)
-        refit = _gives(settings, RecommendSettings, NeighborSettings, ContentSettings) - {"algorithm"}
-        if model and model.has(table_name(algorithm)) and not refit:
-            recommender = open_recommender(model, algorithm)
-        else:
-            recommender = _fit(inputs, settings, algorithm)
-            store_recommender(new, inputs, algorithm, recommender)
-        if histories is None:
-            store_histories(new, inputs, DEFAULT_ALGORITHM)
-        log.info(
-            "Listing %s items for each of %s users, by %s",
-            settings.n,
-            f"{inputs.packed.n_users:,}",
-            algorithm,
-        )
-        about = {"algorithm": algorithm, "n": settings.n}
-        new.write(
-            "recommendations", list_table(inputs, recommender, settings.n), [table_name(algorithm)], about
-        )
+@job("recommend-all")
+def run(spark: SparkSession, request: Request[RecommendAllJob]) -> None:
+    build = request.model if asks_for_the_build(request) else None
+    with (stored if build and build.has(HISTORIES) else loaded)(spark, request) as inputs:
+        if build and not inputs.model:
+            raise _input_has_changed(build, "ratings")
+        with publishing(inputs, request) as new:
+            if _are_fresh(inputs, request):
+                log.info("The build has just made these recommendations, so they stay.")
+            else:
+                _recommend(new, inputs, request)
+
+
+def _recommend(new: NewRun, inputs: Inputs, request: Request[RecommendAllJob]) -> None:
+    model, given = inputs.model, request.given
+    histories = model.manifest.tables.get(HISTORIES) if model else None
+    algorithm = given.algorithm or (histories.about["algorithm"] if histories else DEFAULT_ALGORITHM)
+    refit = _gives(given, RecommendSettings, NeighborSettings, ContentSettings) - {"algorithm"}
+    if model and model.has(table_name(algorithm)) and not refit:
+        recommender = open_recommender(model, algorithm)
+    else:
+        recommender = _fit(inputs, request, algorithm)
+        store_recommender(new, inputs, algorithm, recommender)
+    if histories is None:
+        write_histories(new, inputs.packed, DEFAULT_ALGORITHM)
+    write_recommendations(new, inputs, algorithm, recommender, given.n)
+
+
+def write_recommendations(
+    new: NewRun, inputs: Inputs, algorithm: str, recommender: Recommender, n: int
+) -> None:
+    log.info("Listing %s items for each of %s users, by %s", n, f"{inputs.packed.n_users:,}", algorithm)
+    about = {"algorithm": algorithm, "n": n}
+    new.write("recommendations", list_table(inputs, recommender, n), [table_name(algorithm)], about)
 
 
 def list_table(inputs: Inputs, recommender: Recommender, n: int) -> LazyTable:
@@ -79,15 +102,44 @@ def list_table(inputs: Inputs, recommender: Recommender, n: int) -> LazyTable:
     return inputs.packed.table("Recommending", for_slice, schema)
 
 
-def _fit(inputs: Inputs, settings: RecommendAllJob, algorithm: str) -> Recommender:
+def _are_fresh(inputs: Inputs, request: Request[RecommendAllJob]) -> bool:
+    """Whether the last run was a build that repeated this very job, as in a schedule that runs both."""
+    last = inputs.model.manifest if inputs.model else None
+    return bool(
+        last
+        and last.job == "build"
+        and "recommendations" in last.tables
+        and (last.options or {}).get("recommend-all") == request.options["recommend-all"]
+        and last.blocks == blocking.for_manifest(inputs.rules)
+    )
+
+
+def _fit(inputs: Inputs, request: Request[RecommendAllJob], algorithm: str) -> Recommender:
     """From the model's own neighbor tables, unless the options ask for others."""
-    model, tables = inputs.model, neighbor_tables(inputs, settings)
-    columns = ["item_id", "neighbor_id", "rank", "score"]
-    if model and model.has("neighbors") and not _gives(settings, NeighborSettings):
+    model, settings = inputs.model, request.settings
+    tables, columns = neighbor_tables(inputs, settings), ["item_id", "neighbor_id", "rank", "score"]
+    if model and model.has("neighbors") and not _gives(request.given, NeighborSettings):
         tables.find_by_ratings = lambda: model.read("neighbors", columns)
-    if model and model.has("content_neighbors") and not _gives(settings, ContentSettings):
+    if model and model.has("content_neighbors") and not _gives(request.given, ContentSettings):
         tables.find_by_content = lambda: model.read("content_neighbors", columns)
+    elif model and inputs.origin["catalog"] and not inputs.catalog:
+        tables.find_by_content = lambda: _by_catalog(inputs, settings, model)
     return Fitter(inputs.packed, len(inputs.items)).fit(algorithm, settings, tables)
+
+
+def _by_catalog(inputs: Inputs, settings: RecommendAllJob, model: StoredRun) -> Table | None:
+    """A model stores only some of a catalog's fields, so new content neighbors need the catalog itself."""
+    catalog = read_catalog(inputs.exchange.spark, settings)
+    if catalog is None or not model.manifest.made_from(inputs.origin | {"catalog": catalog.origin}):
+        raise _input_has_changed(model, "whole catalog")
+    return neighbor_tables(replace(inputs, catalog=catalog), settings).find_by_content()
+
+
+def _input_has_changed(model: StoredRun, needed: str) -> ModelError:
+    return ModelError(
+        f"The input has changed since build {model.manifest.build}, which did not store the {needed}. "
+        f"Run `{hints.command('build', out=model.folder.uri)}` first. The model is as it was."
+    )
 
 
 def _gives(settings: Settings, *groups: type[Settings]) -> set[str]:

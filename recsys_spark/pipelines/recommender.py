@@ -6,43 +6,18 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from recsys_spark.engine.tables import DriverTable
-from recsys_spark.evaluation.fitting import Fitter
 from recsys_spark.evaluation.tables import NeighborTables
-from recsys_spark.model.recommenders import (
-    HISTORIES,
-    histories_schema,
-    histories_table,
-    recommender_table,
-    table_name,
-)
-from recsys_spark.recommend.histories import Histories
+from recsys_spark.model.recommenders import recommender_table, table_name
 from recsys_spark.recommend.recommender import Recommender
-from recsys_spark.settings.recommend import DEFAULT_ALGORITHM
 from recsys_spark.similarity.content import find_content_neighbors
 from recsys_spark.similarity.neighbors import find_neighbors, find_user_neighbors
+from recsys_spark.store.manifest import HISTORIES
 
 if TYPE_CHECKING:
     from recsys_spark.pipelines.common import Inputs
     from recsys_spark.settings.jobs import BuildJob
     from recsys_spark.similarity.lists import NeighborLists
     from recsys_spark.store.publish import NewRun
-
-
-def write_recommender(
-    run: NewRun,
-    inputs: Inputs,
-    settings: BuildJob,
-    by_ratings: NeighborLists,
-    by_content: NeighborLists | None,
-) -> None:
-    """Add everything that `recommend` needs."""
-    algorithm = settings.algorithm or DEFAULT_ALGORITHM
-    tables = neighbor_tables(inputs, settings)
-    tables.find_by_ratings, tables.find_by_content = lambda: by_ratings, lambda: by_content
-    store_recommender(
-        run, inputs, algorithm, Fitter(inputs.packed, len(inputs.items)).fit(algorithm, settings, tables)
-    )
-    store_histories(run, inputs, algorithm)
 
 
 def neighbor_tables(inputs: Inputs, settings: BuildJob) -> NeighborTables:
@@ -72,11 +47,3 @@ def store_recommender(run: NewRun, inputs: Inputs, algorithm: str, recommender: 
         depends_on,
         about | {"algorithm": algorithm},
     )
-
-
-def store_histories(run: NewRun, inputs: Inputs, default_algorithm: str) -> None:
-    schema = histories_schema(inputs.packed.user_type)
-    rows = inputs.packed.table(
-        "Writing histories", lambda _, users: [histories_table(Histories.of(users))], schema
-    )
-    run.write(HISTORIES, rows, about={"algorithm": default_algorithm})

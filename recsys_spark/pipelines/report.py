@@ -6,23 +6,30 @@ from pathlib import PurePosixPath
 
 from pyspark.sql import SparkSession
 
-from recsys_spark.pipelines.common import loaded
+from recsys_spark.pipelines.common import asks_for_the_build, loaded, stored
+from recsys_spark.pipelines.remembered import Request
+from recsys_spark.pipelines.runner import job
+from recsys_spark.pipelines.stored_ratings import has_exact_ratings
 from recsys_spark.report.document import render
 from recsys_spark.report.figures import rating_figures
 from recsys_spark.report.model_figures import model_figures
 from recsys_spark.settings.jobs import ReportJob
 from recsys_spark.store.folders import explained, open_folder
-from recsys_spark.store.runs import current_run
+from recsys_spark.store.outputs import refuse_to_replace
 
 log = logging.getLogger(__name__)
 
 
-def run(spark: SparkSession, settings: ReportJob) -> None:
+@job("report")
+def run(spark: SparkSession, request: Request[ReportJob]) -> None:
+    settings = request.settings
     parent, slash, file_name = settings.to.rpartition("/")
     folder = open_folder(parent + slash or ".")
-    with loaded(spark, settings) as inputs:
+    is_stored = request.model and asks_for_the_build(request) and has_exact_ratings(request.model)
+    with (stored if is_stored else loaded)(spark, request) as inputs:
+        refuse_to_replace(settings.to, inputs.origin, (rule.exclude for rule in inputs.rules.values()))
         packed, source = inputs.packed, inputs.origin["ratings"]
-        if not inputs.model and current_run(settings.out, spark):
+        if not inputs.model and request.model:
             log.info("The model in --out was built from another input, so the report leaves it out.")
         figures = {
             "name": "The built-in sample" if source["simulated"] else PurePosixPath(source["data"]).name,

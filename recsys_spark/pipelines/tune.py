@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from recsys_spark import hints
 from recsys_spark.errors import DataError
 from recsys_spark.evaluation.metrics import ndcg
 from recsys_spark.evaluation.scoring import next_item_hits
@@ -20,10 +21,13 @@ from recsys_spark.evaluation.tables import NeighborTables
 from recsys_spark.pipelines.common import loaded
 from recsys_spark.pipelines.experiment import Experiment, training_part
 from recsys_spark.pipelines.recommender import neighbor_tables
+from recsys_spark.pipelines.remembered import Request
+from recsys_spark.pipelines.runner import job
 from recsys_spark.recommend.blend import Mix
 from recsys_spark.settings.evaluate import TuneSettings
 from recsys_spark.settings.recommend import DEFAULT_ALGORITHM
 from recsys_spark.store.folders import explained, open_folder
+from recsys_spark.store.outputs import refuse_to_replace
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -58,11 +62,14 @@ OWN_CHOICES: Mapping[str, Choices] = {
 }
 
 
-def run(spark: SparkSession, settings: TuneJob) -> None:
+@job("tune")
+def run(spark: SparkSession, request: Request[TuneJob]) -> None:
+    settings = request.settings
     algorithm = settings.algorithm or DEFAULT_ALGORITHM
     parent, slash, file_name = settings.to.rpartition("/")
     folder = open_folder(parent + slash or ".")
-    with loaded(spark, settings) as inputs:
+    with loaded(spark, request) as inputs:
+        refuse_to_replace(settings.to, inputs.origin, (rule.exclude for rule in inputs.rules.values()))
         test_split = plan_split(inputs.packed, settings.split, settings.test_share, settings.seed)
         # With the same seed, a random split would find nothing more to hold out.
         experiment = Experiment.of(training_part(inputs, test_split), settings, settings.seed + 1)
@@ -70,10 +77,10 @@ def run(spark: SparkSession, settings: TuneJob) -> None:
             raise DataError("No rating of the validation split is relevant. Lower --relevant-from.")
         search = _Search(experiment, settings, algorithm)
         before = search.ndcg(search.start)
-        best = search.best()
+        best = search.best(request.given.model_fields_set)
         after = search.ndcg(best)
 
-    given = settings.model_dump(
+    given = request.given.model_dump(
         mode="json", exclude_unset=True, exclude_none=True, exclude=set(TuneSettings.model_fields)
     )
     chosen = {"algorithm": algorithm} | best
@@ -85,7 +92,7 @@ def run(spark: SparkSession, settings: TuneJob) -> None:
     config = "\n".join([f"# {outcome}", *lines, ""])
     with explained("write", settings.to):
         folder.put(file_name, config)
-    log.info("Wrote %s. Use it with `recsys-spark build --config %s`.", settings.to, settings.to)
+    log.info("Wrote %s. Use it with `%s`.", settings.to, hints.command("build", "--config", settings.to))
     summary = {"settings": chosen, "ndcg": after.mean(), "ndcg_before": before.mean()}
     print(json.dumps(summary, indent=2) if settings.as_json else config.rstrip())
 
@@ -105,8 +112,9 @@ class _Search:
         current = usual | settings.model_dump(exclude_none=True)
         self.start = {name: current[name] for choices, _ in self._stages for name in choices}
 
-    def best(self) -> Point:
-        point, fixed = self.start, self._settings.model_fields_set | self._pointless()
+    def best(self, given: set[str]) -> Point:
+        """The options that were given stay. Those that are only remembered are where the search starts."""
+        point, fixed = self.start, given | self._pointless()
         for choices, score in self._stages:
             point = climb(
                 point, {name: choices[name] for name in choices if name not in fixed}, score, MARGIN

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -12,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from recsys_spark.engine.platform import is_local, read_conf, spark_context
+from recsys_spark.engine.scratch import temporary_folder
 from recsys_spark.matrix.packed import PackedRatings
 from recsys_spark.matrix.slices import UserSlice
 from recsys_spark.recommend import ragged
@@ -83,7 +83,7 @@ def _iterations(spark: SparkSession, wanted: int) -> Iterator[int]:
     if wanted <= SAFE_ITERATIONS or has_folder:
         yield wanted
     elif context and is_local(spark):
-        with tempfile.TemporaryDirectory(prefix="recsys-spark-") as folder:
+        with temporary_folder() as folder:
             context.setCheckpointDir(f"file:{folder}")
             try:
                 yield wanted

@@ -43,21 +43,7 @@ class Histories:
         rating: np.ndarray,
         timestamp: np.ndarray | None,
     ) -> Histories:
-        """Put ratings in order. The result for a user depends on nothing but that user's ratings."""
-        owner, age = ragged.owners(indptr), _ages(indptr, timestamp)
-        order = np.arange(len(age)) if timestamp is None else ragged.sort_within(owner, age)
-        age = age[order]
-
-        starts_moment = np.ones(len(age), bool)
-        starts_moment[1:] = (age[1:] != age[:-1]) | (owner[1:] != owner[:-1])
-        moments = np.append(np.flatnonzero(starts_moment), len(age))
-        tied = np.flatnonzero(ragged.spread(np.diff(moments) > 1, moments))
-        # Ordering a basket by item would invent a sequence that all users share, so each user shuffles it.
-        shuffled = _scramble(item_idx[order[tied]], salt=np.diff(indptr)[owner[tied]] + age[tied])
-        order[tied] = order[tied][ragged.sort_within(np.cumsum(starts_moment[tied]), shuffled)]
-
-        middle = ragged.spread((moments[:-1] + moments[1:] - 1) / 2, moments)
-        later = (middle - ragged.spread(indptr[:-1], indptr)).astype(np.float32)
+        order, later = latest_first(indptr, item_idx, timestamp)
         return Histories(
             user_ids, indptr, item_idx[order].astype(np.int32), rating[order].astype("f4"), later
         )
@@ -67,6 +53,26 @@ class Histories:
         span = slice(indptr[0], indptr[-1])
         ids = self.user_ids[start:stop]
         return Histories(ids, indptr - indptr[0], self.item_idx[span], self.rating[span], self.later[span])
+
+
+def latest_first(
+    indptr: np.ndarray, item_idx: np.ndarray, timestamp: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The order of the ratings, and `later` in that order. A user's depend on that user's ratings alone."""
+    owner, age = ragged.owners(indptr), _ages(indptr, timestamp)
+    order = np.arange(len(age)) if timestamp is None else ragged.sort_within(owner, age)
+    age = age[order]
+
+    starts_moment = np.ones(len(age), bool)
+    starts_moment[1:] = (age[1:] != age[:-1]) | (owner[1:] != owner[:-1])
+    moments = np.append(np.flatnonzero(starts_moment), len(age))
+    tied = np.flatnonzero(ragged.spread(np.diff(moments) > 1, moments))
+    # Ordering a basket by item would invent a sequence that all users share, so each user shuffles it.
+    shuffled = _scramble(item_idx[order[tied]], salt=np.diff(indptr)[owner[tied]] + age[tied])
+    order[tied] = order[tied][ragged.sort_within(np.cumsum(starts_moment[tied]), shuffled)]
+
+    middle = ragged.spread((moments[:-1] + moments[1:] - 1) / 2, moments)
+    return order, (middle - ragged.spread(indptr[:-1], indptr)).astype(np.float32)
 
 
 def _ages(indptr: np.ndarray, timestamp: np.ndarray | None) -> np.ndarray:

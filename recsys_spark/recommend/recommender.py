@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -38,6 +38,7 @@ class ItemLinks(Recommender):
     """Each rated item votes for those it links to: blend, ease, item-knn and, with no links, popular."""
 
     links: Links
+    settings: dict[str, float] = field(default_factory=dict)  # given or chosen, for `diff` to show
 
     def ballot(self, histories: Histories, n: int, allowed: np.ndarray) -> Ballot:
         voting = ragged.places(histories.indptr) < MOST_VOTES

@@ -25,9 +25,8 @@ def model_figures(run: StoredRun) -> Figures:
 def _coverage(model: Model, name: str) -> Figures:
     entry = model.run.manifest.tables[name]
     listed = np.zeros(len(model.index), bool)
-    for part in model.run.parts(name):
-        for batch in part.iter_batches(1 << 20, columns=["neighbor_id"]):
-            listed[pc.index_in(batch[0].unique(), value_set=model.index.ids).to_numpy()] = True
+    for batch in model.run.batches(name, 1 << 20, ["neighbor_id"]):
+        listed[pc.index_in(batch[0].unique(), value_set=model.index.ids).to_numpy()] = True
     return {
         "with_list": (entry.lists or 0) / len(listed),
         "in_a_list": float(listed.mean()),

@@ -9,6 +9,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from recsys_spark import hints
 from recsys_spark.errors import ModelError, NotFoundError, RecsysError
 from recsys_spark.serving.schemas import LARGEST_BODY
 
@@ -18,13 +19,17 @@ PROBLEMS_SHOWN = 5
 LONGEST_DETAIL = 1000  # causes quote what was sent, which may be megabytes
 
 
-async def refuse_mistake(_: Request, error: RecsysError) -> JSONResponse:
+async def refuse_mistake(request: Request, error: RecsysError) -> JSONResponse:
     if (
         isinstance(error, ModelError) and error.__cause__
     ):  # a failed read, and not a table that was never built
         log.warning("%s", error)
         return _refusal(503, "The model's files cannot be read at the moment. The server's log says why.")
-    return _refusal(404 if isinstance(error, NotFoundError | ModelError) else 422, str(error))
+    # Visitors have no business with the server's paths.
+    detail = str(error).replace(
+        hints.folder_option("--out", request.app.state.live.current.run.folder.uri), ""
+    )
+    return _refusal(404 if isinstance(error, NotFoundError | ModelError) else 422, detail)
 
 
 async def refuse_invalid(_: Request, error: RequestValidationError) -> JSONResponse:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, field_validator
 
 from recsys_spark.settings.base import Settings, split_commas
 from recsys_spark.settings.recommend import LONGEST_LIST, Algorithm
@@ -34,3 +34,11 @@ class EvaluateSettings(SplitSettings):
 
 class TuneSettings(SplitSettings):
     to: str = Field("tuned.toml", description="The config file to write, for `build --config`.")
+
+    @field_validator("to")
+    @classmethod
+    def _is_toml(cls, to: str) -> str:
+        # The file is replaced without asking, so a slip must not be able to name the ratings.
+        if not to.lower().endswith(".toml"):
+            raise ValueError("the settings are written as TOML, so the name must end in .toml")
+        return to

@@ -15,7 +15,7 @@ class InputSettings(Settings):
     data: str | None = Field(
         None,
         description="The ratings: a file, folder, zip or URI, table:NAME, a MovieLens name such as ml-25m, "
-        "or sample. Left out: what the model was built from.",
+        "or sample. Left out: the input and the options that the model was built with.",
     )
     items: str | None = Field(None, description="The catalog, when it is not beside the ratings; or none.")
     user_column: str | None = Field(None, description="The users' column: a name, or a position from 1.")

@@ -17,7 +17,14 @@ class OutputSettings(Settings):
     table_prefix: str | None = Field(
         None, description="Also publish to the catalog: `db.films` gives `db.films_neighbors` and so on."
     )
-    keep_runs: int = Field(3, ge=2, description="How many runs to keep for `rollback`, the new one included.")
+    keep_runs: int = Field(
+        3,
+        ge=2,
+        description="How many builds to keep for `rollback`, the new one included. Once given, it stays.",
+    )
+    fresh: bool = Field(
+        False, description="Start afresh: take only --data and --items from the model, and no other option."
+    )
     accept_changes: bool = Field(
         False,
         description="Publish even if the input or the coverage has fallen by more than half since the last "

@@ -12,11 +12,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from recsys_spark.engine.owners import OWNER_ID, is_abandoned
 from recsys_spark.engine.platform import is_local, read_conf
 from recsys_spark.engine.storage import literal_path
 from recsys_spark.errors import ModelError, SettingsError
-from recsys_spark.store.manifest import RUN_ID, Manifest
-from recsys_spark.store.prune import is_abandoned
+from recsys_spark.store.manifest import Manifest
 from recsys_spark.store.runs import StoredRun, published_runs
 
 if TYPE_CHECKING:
@@ -92,7 +92,7 @@ def _drop_old_copies(spark: SparkSession, run: StoredRun, prefix: str) -> None:
     finished = {table.run_id for manifest in manifests for table in manifest.tables.values()}
     for row in spark.sql(f"SHOW TABLES IN {_quoted(schema)}" if schema else "SHOW TABLES").collect():
         copy = re.fullmatch(
-            rf"{stem}_(?P<table>{'|'.join(PUBLIC_TABLES)})_(?P<run>{RUN_ID})", row.tableName, re.I
+            rf"{stem}_(?P<table>{'|'.join(PUBLIC_TABLES)})_(?P<run>{OWNER_ID})", row.tableName, re.I
         )
         # The view of a table that this run lacks still shows an older copy, which must stay.
         if copy is None or not run.has(copy["table"]):

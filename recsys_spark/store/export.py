@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 
 from recsys_spark.errors import SettingsError
 from recsys_spark.store.folders import explained, replacing
+from recsys_spark.store.outputs import exclude_files, refuse_to_replace
 from recsys_spark.store.runs import StoredRun
 
 Batches = Iterable[pa.RecordBatch]
@@ -21,7 +22,8 @@ def export_table(run: StoredRun, name: str, target: Path) -> int:
     write = WRITERS.get(target.suffix.lower())
     if write is None:
         raise SettingsError(f"--to {target}: the name must end in {', '.join(WRITERS)}.")
-    schema = run.parts(name)[0].schema_arrow
+    refuse_to_replace(str(target), run.manifest.origin, exclude_files(run.manifest))
+    schema = run.schema(name)
     with explained("write", target):
         target.parent.mkdir(parents=True, exist_ok=True)
         with replacing(target) as draft, draft.open("wb") as file:
@@ -30,7 +32,7 @@ def export_table(run: StoredRun, name: str, target: Path) -> int:
 
 
 def _write_parquet(file: pa.NativeFile, schema: pa.Schema, batches: Batches) -> None:
-    with pq.ParquetWriter(file, schema) as writer:
+    with pq.ParquetWriter(file, schema, write_page_checksum=True) as writer:
         for batch in batches:
             writer.write_batch(batch)
 

@@ -16,12 +16,12 @@ from pyarrow import fs
 from recsys_spark.engine.platform import refuse_windows
 from recsys_spark.engine.storage import Destination, has_scheme, local_path, s3_filesystem, s3_path
 from recsys_spark.errors import ModelError
+from recsys_spark.hints import DEFAULT_MODEL
 from recsys_spark.store.arrays import to_numpy
+from recsys_spark.store.parts import footer_checksum
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
-
-DEFAULT_MODEL = "model"
 
 Location = str | os.PathLike[str] | None
 
@@ -63,6 +63,10 @@ class Folder(ABC):
     @abstractmethod
     def count_rows(self, path: str) -> tuple[int, int | None]:
         """How many rows a Parquet folder has and, if they are ranked, how many lists they make."""
+
+    def footers(self, path: str, files: Iterable[str]) -> dict[str, list[int]]:
+        """The checksums of Parquet files' footers. None are taken where that would fetch whole files."""
+        return {}
 
     def flush(self, paths: Iterable[str]) -> None:  # noqa: B027 - remote stores are durable once written
         """Make files outlast a power cut."""
@@ -124,6 +128,9 @@ class ArrowFolder(Folder):
                     batches = part.iter_batches(1 << 20, columns=["rank"])
                     lists = (lists or 0) + sum(int((to_numpy(batch[0]) == 1).sum()) for batch in batches)
         return rows, lists
+
+    def footers(self, path: str, files: Iterable[str]) -> dict[str, list[int]]:
+        return {file: footer_checksum(self.open(f"{path}/{file}")) for file in files}
 
 
 class LocalFolder(ArrowFolder):

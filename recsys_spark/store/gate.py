@@ -17,7 +17,7 @@ NEUTRAL_SETTINGS = {"data", "items", *OutputSettings.model_fields, *RuntimeSetti
 
 def check(new: Manifest, history: Sequence[Manifest]) -> None:
     """Compare a run, finished or not, with earlier ones (newest first) on the same source."""
-    earlier = [old for old in history if _source(old) == _source(new)]
+    earlier = [old for old in history if old.source == new.source]
     if not earlier:
         return
     problems = list(_input_changes(earlier[0], new))
@@ -48,12 +48,6 @@ def _coverage_changes(old: Manifest, new: Manifest) -> Iterator[str]:
 def _collapse(label: str, before: int | None, now: int | None) -> Iterator[str]:
     if before and now is not None and now < before * LEAST_SHARE:
         yield f"the number of {label} fell from {before:,} to {now:,}"
-
-
-def _source(manifest: Manifest) -> dict[str, Any]:
-    """Where the rows were read from and how, whatever they held that day."""
-    origin = manifest.origin.get("ratings") or manifest.origin.get("catalog") or {}
-    return {key: value for key, value in origin.items() if key != "fingerprint"}
 
 
 def _recipe(manifest: Manifest) -> tuple[str, dict[str, Any]]:

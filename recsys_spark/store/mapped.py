@@ -5,7 +5,6 @@ out of its own memory, and lets several workers share them.
 """
 
 import hashlib
-import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable
@@ -16,6 +15,7 @@ import numpy as np
 import platformdirs
 import pyarrow as pa
 
+from recsys_spark.engine import caches
 from recsys_spark.store.runs import StoredRun
 
 CACHE_BYTES = 2 * 1024**3
@@ -45,12 +45,12 @@ def _cache_folder() -> Path:
 
 
 def _load(entry: Path) -> Arrays:
-    names = (entry / "names").read_text().split()
+    files = list(entry.glob("*.npy"))
+    if (entry / "checksum").read_text() != caches.checksum(files):
+        raise ValueError(f"{entry} is damaged")
+    caches.mark_used(entry)
     # A plain view, because slicing an np.memmap costs several times as much.
-    arrays = {name: np.asarray(np.load(entry / f"{name}.npy", mmap_mode="r")) for name in names}
-    with suppress(OSError):
-        os.utime(entry)
-    return arrays
+    return {file.stem: np.asarray(np.load(file, mmap_mode="r")) for file in files}
 
 
 def _save(entry: Path, arrays: Arrays) -> None:
@@ -60,7 +60,7 @@ def _save(entry: Path, arrays: Arrays) -> None:
     with tempfile.TemporaryDirectory(dir=entry.parent) as draft:
         for name, array in arrays.items():
             np.save(Path(draft, f"{name}.npy"), array, allow_pickle=False)
-        Path(draft, "names").write_text(" ".join(arrays))
+        Path(draft, "checksum").write_text(caches.checksum(Path(draft).glob("*.npy")))
         Path(draft).rename(entry)
 
 

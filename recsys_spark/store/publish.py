@@ -10,15 +10,16 @@ import logging
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
-from recsys_spark.errors import ModelError
-from recsys_spark.store import catalog, gate
+from recsys_spark.engine.owners import new_owner_id
+from recsys_spark.errors import ConflictError, ModelError
+from recsys_spark.store import builds, catalog, gate
 from recsys_spark.store.folders import Folder, explained, is_data_file, open_folder
-from recsys_spark.store.manifest import MANIFESTS, RUNS, Manifest, TableEntry, table_folder
-from recsys_spark.store.prune import new_run_id, prune
+from recsys_spark.store.manifest import MANIFESTS, RUNS, Manifest, Options, Origin, TableEntry, table_folder
+from recsys_spark.store.prune import prune
 from recsys_spark.store.runs import StoredRun, manifest_files, published_runs
 
 if TYPE_CHECKING:
@@ -30,27 +31,39 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
+class Basis:
+    """What a run is made from."""
+
+    origin: Origin
+    model: StoredRun | None = None  # the one that was current when the job began
+    options: Options | None = None
+    blocks: Options = field(default_factory=dict)
+
+
 class NewRun:
     """A run that is being written."""
 
     published: StoredRun  # set once the `new_run` block has ended
 
-    def __init__(self, folder: Folder, settings: OutputSettings, job: str, origin: dict[str, Any]) -> None:
+    def __init__(self, folder: Folder, settings: OutputSettings, job: str, basis: Basis) -> None:
         self.folder = folder
         self.figures: dict[str, Any] = {}
-        self._settings = settings
+        self._settings, self._base = settings, basis.model
         self._started = time.monotonic()
         self._tables: dict[str, TableEntry] = {}
         self._draft = Manifest(
             number=0,
-            run_id=new_run_id(),
+            run_id=new_owner_id(),
             job=job,
             published_at="",
             seconds=0,
-            origin=origin,
+            origin=basis.origin,
             settings=settings.model_dump(mode="json"),
             figures=self.figures,
             tables=self._tables,
+            options=basis.options,
+            blocks=basis.blocks,
             table_prefix=settings.table_prefix,
         )
         self._history = [run.manifest for run in published_runs(folder)]
@@ -71,15 +84,30 @@ class NewRun:
                 file: size for file, size in sorted(self.folder.files(path).items()) if is_data_file(file)
             }
             stored, lists = self.folder.count_rows(path) if files else (None, None)
+            footers = self.folder.footers(path, files)
         if stored is None or written not in (None, stored):
             raise ModelError(
                 f"Wrote {name}, but {self.folder.locate(path)} holds {stored or 'none'} of its rows. "
                 "--out must be a folder that the driver and every executor share."
             )
         self._tables[name] = TableEntry(
-            self._draft.run_id, stored, lists, files, list(depends_on), dict(about or {})
+            self._draft.run_id, stored, lists, files, list(depends_on), dict(about or {}), footers
         )
         return stored
+
+    def kept_tables(self) -> list[str]:
+        """The tables of the job's model that this run keeps, unless it writes more."""
+        return self._kept_of(self._base)[0]
+
+    def write_filtered(self, name: str, rows: Writable) -> None:
+        """Replace a kept table by some of its rows. What was made from it stays valid."""
+        assert self._base is not None
+        whole = self._base.manifest.tables[name]
+        self.write(name, rows, whole.depends_on, whole.about)
+        self._tables[name] = replace(self._tables[name], filtered_from=whole.computed_in)
+
+    def _kept_of(self, run: StoredRun | None) -> tuple[list[str], dict[str, str]]:
+        return builds.tables_to_keep(self._draft, run.manifest, set(run.damaged())) if run else ([], {})
 
     def _pass_gate(self) -> None:
         if not self._settings.accept_changes:
@@ -92,14 +120,18 @@ class NewRun:
         catalog.copy_tables(spark, StoredRun(self.folder, self._draft))
 
     def _commit(self) -> StoredRun:
-        # The previous run is read only now: another build may have published while this one ran.
-        previous = next(published_runs(self.folder), None)
-        kept, left_out = _tables_to_keep(previous, self._draft) if previous else ({}, {})
-        if "items" not in kept | self._tables:
-            raise ModelError(f"The model in {self.folder.uri} changed while this job ran. Run the job again.")
+        # Read again: another job may have published while this one ran.
+        new, previous = self._draft, next(published_runs(self.folder), None)
+        base = self._base.manifest if self._base else None
+        kept, left_out = self._kept_of(previous)
+        if "items" not in [*kept, *new.tables] or (
+            previous and builds.conflicts(new, base, previous.manifest)
+        ):
+            raise ConflictError(f"The model in {self.folder.uri} changed while this job ran.")
+        if previous:
+            new = _on_top_of(previous.manifest, new, base, kept)
         seconds = round(time.monotonic() - self._started, 2)
-        manifest = replace(self._draft, tables=kept | self._tables, left_out=left_out, seconds=seconds)
-        return add_manifest(self.folder, manifest)
+        return add_manifest(self.folder, replace(new, left_out=left_out, seconds=seconds))
 
     def _discard(self) -> None:
         with suppress(OSError, ModelError):  # what stays is cleared by a later run
@@ -110,13 +142,11 @@ class NewRun:
 
 
 @contextmanager
-def new_run(
-    spark: SparkSession, settings: OutputSettings, job: str, origin: dict[str, Any]
-) -> Iterator[NewRun]:
+def new_run(spark: SparkSession, settings: OutputSettings, job: str, basis: Basis) -> Iterator[NewRun]:
     """Publish what the block writes, if it ends well. Otherwise the model stays as it was."""
     with explained("open", settings.out):
         folder = open_folder(settings.out, spark)
-    run = NewRun(folder, settings, job, origin)
+    run = NewRun(folder, settings, job, basis)
     catalog.check_schema(spark, settings.table_prefix)
     prune(folder, keep=None)  # debris of killed builds may be what fills the disk
     try:
@@ -141,34 +171,34 @@ def new_run(
 def add_manifest(folder: Folder, manifest: Manifest) -> StoredRun:
     """The single step that switches readers to other tables."""
     number = max((number for number, _ in manifest_files(folder)), default=0) + 1
-    manifest = replace(manifest, number=number, published_at=datetime.now(UTC).isoformat(timespec="seconds"))
+    now = datetime.now(UTC).isoformat(timespec="seconds")
+    manifest = replace(manifest, number=number, build=manifest.build or number, published_at=now)
     run = StoredRun(folder, manifest)
     run.check()
     folder.put(f"{MANIFESTS}/{manifest.file_name}", manifest.to_json())
     return run
 
 
-def _tables_to_keep(previous: StoredRun, new: Manifest) -> tuple[dict[str, TableEntry], dict[str, str]]:
-    """The previous run's other tables: those that stay valid, and for the rest the reason why not."""
-    others = {name: table for name, table in previous.manifest.tables.items() if name not in new.tables}
-    if not previous.manifest.made_from(new.origin):
-        return {}, dict.fromkeys(others, "made from another input")
-    left_out = {name: "its files are damaged" for name in others if not previous.is_whole(name)}
-    # Every job writes `items`, and from one input always the same rows in the same order.
-    changed = (new.tables.keys() - {"items"}) | left_out.keys()
-    while stale := {name for name, table in others.items() if changed & set(table.depends_on)} - changed:
-        for name in sorted(stale):
-            left_out[name] = f"made from the earlier {min(changed & set(others[name].depends_on))}"
-        changed |= stale
-    return {name: table for name, table in others.items() if name not in left_out}, left_out
+def _on_top_of(previous: Manifest, new: Manifest, base: Manifest | None, kept: list[str]) -> Manifest:
+    options = new.options
+    if builds.keeps_the_input(new, previous) and previous.options is not None:
+        # What this job only carried over from `base` may have been chosen again since.
+        carried = (base.options or {}) if base else {}
+        options = previous.options | {
+            job: given for job, given in (options or {}).items() if given != carried.get(job)
+        }
+    tables = {name: previous.tables[name] for name in kept} | new.tables
+    build = 0 if builds.begins_a_build(new, previous) else previous.build
+    return replace(new, tables=tables, options=options, build=build)
 
 
 def _announce(run: StoredRun) -> None:
     manifest = run.manifest
     simulated = " (simulated ratings)" if manifest.simulated else ""
     log.info(
-        "Published run %d in %s%s: %s.",
+        "Published run %d%s in %s%s: %s.",
         manifest.number,
+        "" if manifest.build == manifest.number else f", added to build {manifest.build},",
         run.folder.uri,
         simulated,
         ", ".join(manifest.tables),

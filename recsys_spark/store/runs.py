@@ -12,10 +12,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from recsys_spark import hints
 from recsys_spark.errors import ModelError
 from recsys_spark.store.arrays import to_scalar
 from recsys_spark.store.folders import Folder, Location, explained, is_data_file, open_folder
 from recsys_spark.store.manifest import MANIFEST_NAME, MANIFESTS, Manifest
+from recsys_spark.store.parts import batches_of, check_length, open_part, reading
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -41,6 +43,7 @@ class _KeyedPart:
                 with self._turn:
                     keys = self._file.read_row_group(group, [self._column], use_threads=False).column(0)
                     matches = pc.equal(keys, to_scalar(value, keys.type))
+                    check_length(len(keys), self._file.metadata.row_group(group).num_rows)
                     rows = self._file.read_row_group(group) if pc.any(matches).as_py() else None
                 if rows is not None:
                     yield rows.filter(matches)
@@ -59,14 +62,20 @@ class StoredRun:
         """The table's Parquet folder, for Spark, pandas or DuckDB."""
         return self.folder.locate(self._folder_of(name))
 
+    def schema(self, name: str) -> pa.Schema:
+        with self._reading(name):
+            return next(self._parts(name)).schema_arrow.remove_metadata()
+
     def read(self, name: str, columns: Sequence[str] | None = None) -> pa.Table:
         with self._reading(name):
-            return pa.concat_tables(part.read(columns) for part in self.parts(name))
+            table = pa.concat_tables(part.read(columns) for part in self._parts(name))
+            check_length(len(table), self.manifest.tables[name].rows)
+        return table
 
     def batches(self, name: str, size: int, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
         with self._reading(name):
-            for part in self.parts(name):
-                yield from part.iter_batches(size, columns=columns)
+            for part in self._parts(name):
+                yield from batches_of(part, size, columns)
 
     def rows_with(self, name: str, column: str, value: int | str) -> pa.Table:
         """The rows of one item or user, reading only the row groups that can hold them.
@@ -75,18 +84,11 @@ class StoredRun:
         """
         with self._reading(name):
             if (name, column) not in self._keyed:
-                self._keyed[name, column] = [_KeyedPart(part, column) for part in self.parts(name)]
+                self._keyed[name, column] = [_KeyedPart(part, column) for part in self._parts(name)]
             parts = self._keyed[name, column]
             return pa.concat_tables(
                 [rows for part in parts for rows in part.rows_with(value)] or [parts[0].empty]
             )
-
-    def parts(self, name: str) -> list[pq.ParquetFile]:
-        folder = self._folder_of(name)
-        with self._reading(name):
-            sources = [self.folder.open(f"{folder}/{file}") for file in self.manifest.tables[name].files]
-            # Buffering ahead would hold a whole file in memory while it is read in batches.
-            return [pq.ParquetFile(source, pre_buffer=False) for source in sources]
 
     def is_whole(self, name: str) -> bool:
         """Whether the table's files are all there, at the sizes that they were published with."""
@@ -94,12 +96,22 @@ class StoredRun:
             present = self.folder.files(self._folder_of(name))
         return self.manifest.tables[name].files.items() <= present.items()
 
+    def damaged(self) -> list[str]:
+        return [name for name in self.manifest.tables if not self.is_whole(name)]
+
     def check(self) -> None:
-        if damaged := [name for name in self.manifest.tables if not self.is_whole(name)]:
+        if damaged := self.damaged():
             raise ModelError(
                 f"Run {self.manifest.number} of {self.folder.uri} is damaged: files of {', '.join(damaged)} "
-                "are missing or cut short. Build it again, or go back with `recsys-spark rollback`."
+                "are missing or cut short. Build it again, or go back with "
+                f"`{hints.command('rollback', model=self.folder.uri)}`."
             )
+
+    def _parts(self, name: str) -> Iterator[pq.ParquetFile]:
+        folder, table = self._folder_of(name), self.manifest.tables[name]
+        return (
+            open_part(self.folder.open(f"{folder}/{file}"), table.footers.get(file)) for file in table.files
+        )
 
     def _folder_of(self, name: str) -> str:
         if not self.has(name):
@@ -107,7 +119,7 @@ class StoredRun:
         return self.manifest.table_folder(name)
 
     def _reading(self, name: str) -> AbstractContextManager[None]:
-        return explained(f"read the table {name} of", self.folder.uri)
+        return reading(name, self.folder.uri)
 
 
 def manifest_files(folder: Folder) -> list[tuple[int, str]]:
@@ -135,6 +147,25 @@ def published_runs(folder: Folder) -> Iterator[StoredRun]:
             yield StoredRun(folder, manifest)
 
 
+def numbered_run(runs: Sequence[StoredRun], number: int) -> StoredRun:
+    """That run, or if it has been pruned, the newest run of the build that it began."""
+    for found in (run for key in ("number", "build") for run in runs if getattr(run.manifest, key) == number):
+        return found
+    kept = ", ".join(str(run.manifest.number) for run in runs)
+    raise ModelError(f"There is no run {number}. These are kept: {kept}.")
+
+
+def build_before(runs: Sequence[StoredRun], run: StoredRun) -> StoredRun:
+    """What was current when the build of `run` began, or failing that the newest whole run before it."""
+    for earlier in runs:
+        if earlier.manifest.number < run.manifest.build and not earlier.damaged():
+            return earlier
+    raise ModelError(
+        f"There is no earlier build. `{hints.command('runs', model=run.folder.uri)}` lists the runs "
+        "that are kept; name one by its number."
+    )
+
+
 def current_run(uri: Location, spark: SparkSession | None = None) -> StoredRun | None:
     """`uri` may be `--out` as it was given: None is the default folder."""
     with explained("open", uri):
@@ -145,6 +176,7 @@ def required_run(uri: Location, spark: SparkSession | None = None) -> StoredRun:
     run = current_run(uri, spark)
     if run is None:
         raise ModelError(
-            f"There is no model in {uri}. Make one with `recsys-spark build`, or name it with --model."
+            f"There is no model in {uri}. Make one with `{hints.command('build', out=uri)}`, "
+            "or name it with --model."
         )
     return run

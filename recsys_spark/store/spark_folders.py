@@ -16,7 +16,8 @@ from recsys_spark.engine import storage
 from recsys_spark.engine.platform import is_local
 from recsys_spark.engine.storage import Hadoop, literal_path
 from recsys_spark.errors import SettingsError
-from recsys_spark.store.folders import DEFAULT_MODEL, Folder, LocalFolder, open_folder
+from recsys_spark.hints import DEFAULT_MODEL
+from recsys_spark.store.folders import Folder, LocalFolder, open_folder
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession

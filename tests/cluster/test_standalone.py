@@ -21,7 +21,7 @@ from tests.cluster.support import (
     tables,
 )
 
-pytestmark = [pytest.mark.slow, pytest.mark.servers]
+pytestmark = pytest.mark.slow
 
 COMMAND = [sys.executable, "-c", "from recsys_spark.cli import main; main()"]
 
@@ -34,10 +34,12 @@ def cluster(tmp_path_factory):
         yield running
 
 
+@pytest.mark.servers
 def test_every_job(cluster, films, expected, tmp_path):
     assert_same_results(every_job(films, tmp_path, on_cluster(cluster)), expected)
 
 
+@pytest.mark.servers
 def test_build_from_s3_to_s3_in_few_jobs(cluster, bucket, films, expected, tmp_path):
     """This Spark has no S3 connector, so only Arrow can have read and written."""
     pyarrow.fs.copy_files(str(films), "films/data", destination_filesystem=bucket)

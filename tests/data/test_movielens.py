@@ -70,6 +70,17 @@ def test_a_name_is_downloaded_once(read, site):
     assert (read("ml-latest-small").origin, len(first.rows)) == (first.origin, 1)
 
 
+def test_a_damaged_copy_of_a_download_is_made_again(read, site):
+    archive = zipped(site / "ml-latest-small.zip", "1m")
+    (site / "ml-latest-small.zip.md5").write_text(hashlib.md5(archive.read_bytes()).hexdigest())
+    rows = read("ml-latest-small").rows
+    for name in ("ratings.dat", "ml-latest-small.zip"):
+        (file,) = movielens.cache_folder().rglob(name)
+        file.write_bytes(file.read_bytes()[:5])
+        assert read("ml-latest-small").rows == rows
+    assert len(list(movielens.cache_folder().iterdir())) == 2
+
+
 def test_a_failed_download_is_explained_and_not_kept(read, site):
     with pytest.raises(DataError, match=r"Cannot download .*404.*\n.*pass the zip"):
         read("ml-1m")

@@ -47,6 +47,14 @@ def test_workers_that_start_together_or_later_share_one_compilation(start_worker
     assert compilations(start_worker("c")) == 0
 
 
+@pytest.mark.parametrize("damaged", ["*.nbi", "*.nbc", "*.checksum", "sparse.py"])
+def test_a_damaged_cache_is_made_again(start_worker, tmp_path, damaged):
+    assert compilations(start_worker("a")) == 1
+    (file,) = (tmp_path / "local").rglob(damaged)
+    file.write_bytes(file.read_bytes()[: file.stat().st_size // 2])
+    assert [compilations(start_worker(name)) for name in "bc"] == [int(damaged != "sparse.py"), 0]
+
+
 def test_with_nothing_writable_a_worker_compiles(start_worker):
     assert compilations(start_worker("a", local_dirs=os.devnull)) == 1
 

@@ -64,7 +64,7 @@ def test_a_whole_file_comes_through_spark_with_or_without_its_internals(
 
 def test_a_newer_pyspark_starts_the_plain_way(monkeypatch):
     monkeypatch.setitem(versions.TESTED_UP_TO, "pyspark", (0, 1))
-    options = quick_start_options(RuntimeSettings())
+    options = quick_start_options(RuntimeSettings(), [])
     assert "spark.python.daemon.module" not in options and "Archive" not in str(options)
 
 

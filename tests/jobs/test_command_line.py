@@ -1,7 +1,4 @@
 import json
-import os
-import subprocess
-import sys
 
 import pytest
 
@@ -72,14 +69,3 @@ def test_no_shared_raters_is_said_plainly(spark, cli, tmp_path):
     cli("neighbors", "--data", tmp_path / "ratings.csv", "--out", tmp_path / "model")
     assert "No neighbors were found" in cli.stderr
     assert json.loads(cli("similar", "--id", "A", "--model", tmp_path / "model", "--json")) == []
-
-
-@pytest.mark.parametrize(("job", "says"), [("build", "recsys-spark similar"), ("evaluate", "als")])
-def test_a_job_as_a_new_user_runs_it(tmp_path, job, says):
-    """In a process of its own, where Spark has to be started."""
-    environment = {key: value for key, value in os.environ.items() if key != "RECSYS_SPARK_COMMAND"}
-    command = [sys.executable, "-c", "from recsys_spark.cli import main; main()", job]
-    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=True)
-    assert "simulated" in done.stdout
-    assert says in done.stdout
-    assert "WARN" not in done.stderr

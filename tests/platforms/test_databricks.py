@@ -44,9 +44,10 @@ def test_each_task_calls_our_entry_point_with_options_that_we_accept(target):
     for call in calls:
         assert call.package_name == PROJECT["name"].replace("-", "_")
         assert call.entry_point in PROJECT["scripts"]
-        settings = parse_job(call.parameters)
-        assert {name: getattr(settings, name) for name in DEPLOYED_WITH} == DEPLOYED_WITH
-        assert settings.scratch.startswith("/Volumes/")
+    build, recommend_all = (parse_job(call.parameters) for call in calls)
+    assert {name: getattr(build, name) for name in DEPLOYED_WITH} == DEPLOYED_WITH
+    assert build.scratch.startswith("/Volumes/")
+    assert recommend_all.model_dump(exclude_unset=True) == {"out": build.out}
 
 
 @targets

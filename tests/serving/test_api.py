@@ -226,7 +226,8 @@ def test_a_slash_in_an_id_need_not_be_escaped(shop_client):
 
 def test_a_table_that_the_model_lacks_is_named_with_the_remedy(long_ids, served):
     with served(long_ids) as address:
-        for path in (f"items/{2**62}/similar?by=content", "users/1/recommendations"):
+        remedies = {f"items/{2**62}/similar?by=content": "build", "users/1/recommendations": "recommend-all"}
+        for path, job in remedies.items():
             response = httpx.get(f"{address}/api/{path}", trust_env=False)
             assert response.status_code == 404
-            assert "recsys-spark build" in response.json()["detail"]
+            assert f"`recsys-spark {job}`" in response.json()["detail"]  # and not the server's path

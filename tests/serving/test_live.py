@@ -46,7 +46,7 @@ def test_publishing_and_rolling_back_under_load_loses_and_mixes_nothing(folder, 
             await_current_run()
             publish()
             await_current_run()
-            cli("rollback", "--model", folder)
+            cli("rollback", "--model", folder, "--to", 1)
             await_current_run()
         finally:
             finished.set()

@@ -5,7 +5,8 @@ import pyarrow.parquet as pq
 from pyarrow import fs
 
 from recsys_spark.settings.output import OutputSettings
-from recsys_spark.store.publish import new_run
+from recsys_spark.store.publish import Basis, new_run
+from recsys_spark.store.runs import current_run
 
 NEIGHBOR_SCHEMA = pa.schema(
     {
@@ -28,7 +29,13 @@ class TableRows:
         filesystem = destination.filesystem or fs.LocalFileSystem()
         folder = destination.path or destination.uri.removeprefix("file:")
         filesystem.create_dir(folder)
-        pq.write_table(self.table, f"{folder}/part-00000.parquet", filesystem=filesystem, row_group_size=3)
+        pq.write_table(
+            self.table,
+            f"{folder}/part-00000.parquet",
+            filesystem=filesystem,
+            row_group_size=3,
+            write_page_checksum=True,
+        )
         return self.table.num_rows
 
 
@@ -54,7 +61,9 @@ def neighbors(lists):
 
 
 def publish(out, tables, source=None, figures=(), depends_on=None, about=None, job="neighbors", **settings):
-    with new_run(None, OutputSettings(out=str(out), **settings), job, source or origin()) as run:
+    with new_run(
+        None, OutputSettings(out=str(out), **settings), job, Basis(source or origin(), current_run(out))
+    ) as run:
         run.figures.update(figures)
         for name, table in ({"items": items()} | tables).items():
             run.write(name, TableRows(table), (depends_on or {}).get(name, ()), about)

@@ -19,7 +19,7 @@ def test_rollback_steps_further_back_each_time(tmp_path, cli):
     for title in "BA":
         cli("rollback", "--model", tmp_path)
         assert current_run(tmp_path).read("items") == items(title)
-    with pytest.raises(ModelError, match="no earlier run"):
+    with pytest.raises(ModelError, match="no earlier build"):
         cli("rollback", "--model", tmp_path)
     cli("rollback", "--model", tmp_path, "--to", 3)
     assert current_run(tmp_path).read("items") == items("C")

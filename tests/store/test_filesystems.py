@@ -12,7 +12,7 @@ from recsys_spark.errors import ModelError, SettingsError
 from recsys_spark.model import Model
 from recsys_spark.settings.output import OutputSettings
 from recsys_spark.store import spark_folders
-from recsys_spark.store.publish import new_run
+from recsys_spark.store.publish import Basis, new_run
 from recsys_spark.store.runs import current_run
 from tests.store.published import TableRows, items, neighbors, origin, publish
 
@@ -57,7 +57,10 @@ def test_publishing_through_spark(spark, tmp_path, monkeypatch, caplog, route):
     publish(out, {})
     publish(out, {"neighbors": LISTS})
     settings = OutputSettings(out=str(out), keep_runs=2)
-    with caplog.at_level(logging.INFO, "recsys_spark"), new_run(spark, settings, "content", origin()) as run:
+    with (
+        caplog.at_level(logging.INFO, "recsys_spark"),
+        new_run(spark, settings, "content", Basis(origin())) as run,
+    ):
         run.write("items", TableRows(items("DEF")))
         run.write("content_neighbors", TableRows(LISTS))
     assert run.published.manifest.tables["content_neighbors"].lists == 2
@@ -70,7 +73,7 @@ def test_publishing_through_spark(spark, tmp_path, monkeypatch, caplog, route):
 def test_catalog_names_follow_runs_and_rollbacks(spark, tmp_path, cli):
     def build(title, prefix="shop.films"):
         settings = OutputSettings(out=str(tmp_path / "model"), table_prefix=prefix)
-        with open_exchange(spark) as exchange, new_run(spark, settings, "neighbors", origin()) as run:
+        with open_exchange(spark) as exchange, new_run(spark, settings, "neighbors", Basis(origin())) as run:
             run.write("items", DriverTable(exchange, items(title)))
 
     with pytest.raises(SettingsError, match="no schema shop"):

@@ -1,7 +1,11 @@
 """`model_v1` was built from the simulated sample. Later releases must open it, so never rebuild it."""
 
+import json
+import shutil
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from recsys_spark.model import Model
@@ -18,3 +22,36 @@ def test_a_model_of_format_1_still_answers(warm, tmp_path, monkeypatch):
     assert model.similar("star wars", n=2).item_id.tolist() == [2, 3]
     assert len(model.recommend(user_id=1, n=5)) == 5
     assert len(model.recommend(ratings={model.resolve("alien").item["item_id"]: 5}, n=5)) == 5
+
+
+def test_later_jobs_add_to_it_and_a_build_repeats_it(spark, cli, tmp_path):
+    out = shutil.copytree(STORED, tmp_path / "model")
+    (manifest,), (items,) = out.glob("manifests/*"), out.glob("runs/*/items/*")
+    # As `build --exclude` would have stored it, from a file that is gone, and with an input that has moved.
+    table, stored = pq.read_table(items), json.loads(manifest.read_text())
+    blocked = table["item_id"][0].as_py()
+    pq.write_table(
+        table.drop_columns("listable").append_column("listable", pa.array([False] + [True] * 287)), items
+    )
+    stored["tables"]["items"]["files"][items.name] = items.stat().st_size
+    stored["origin"]["ratings"]["fingerprint"] = "another"
+    stored["settings"]["exclude"] = "gone.txt"
+    manifest.write_text(json.dumps(stored))
+
+    cli("recommend-all", "--out", out, "-n", 3)
+    model = Model.open(out)
+    assert model.run.manifest.tables.keys() == {*stored["tables"], "excluded", "recommendations"}
+    for user, rows in model.run.read("recommendations").to_pandas().groupby("user_id"):
+        assert rows.item_id.tolist() == model.recommend(user, n=3).item_id.tolist()
+
+    cli("build", "--out", out)
+    assert "--where 'userId <= 150' --top-k 5 --ease-items 30" in cli.stderr
+    run = Model.open(out).run
+    assert (run.manifest.figures["n_users"], run.manifest.tables["recommendations"].rows) == (150, 450)
+    assert (
+        blocked
+        not in run.read("recommendations")["item_id"].to_pylist()
+        + run.read("neighbors")["neighbor_id"].to_pylist()
+    )
+    cli("rollback", "--model", out)
+    assert Model.open(out).run.manifest.tables == model.run.manifest.tables

@@ -1,0 +1,83 @@
+"""The table `histories`, which holds a build's ratings: written from packed ratings, and packed again."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from recsys_spark.engine.exchange import Blocks, Exchange
+from recsys_spark.matrix.pack import count_slices, pack_pieces, to_pieces
+from recsys_spark.matrix.packed import PackedRatings
+from recsys_spark.matrix.slices import NO_TIME, UserSlice
+from recsys_spark.recommend import ragged
+from recsys_spark.recommend.histories import latest_first
+from recsys_spark.store.manifest import HISTORIES
+from recsys_spark.store.publish import NewRun
+from recsys_spark.store.runs import StoredRun
+from recsys_spark.store.scan import scan_table
+
+COLUMNS = {"item_idx": pa.int32(), "rating": pa.float64(), "later": pa.float32()}
+
+
+def write_histories(run: NewRun, packed: PackedRatings, default_algorithm: str) -> None:
+    times = {"timestamp": pa.int64()} if packed.has_times else {}
+    schema = pa.schema({"user_id": packed.user_type} | COLUMNS | times)
+
+    def to_rows(_: int, users: UserSlice) -> Iterator[pa.Table]:
+        order, later = latest_first(users.indptr, users.item_idx, users.timestamp)
+        owners = users.user_ids.take(ragged.owners(users.indptr))
+        columns = [owners, users.item_idx[order], users.rating[order], later]
+        if users.timestamp is not None:
+            timestamp = users.timestamp[order]
+            columns.append(pa.array(timestamp, mask=timestamp == NO_TIME))
+        yield pa.table(columns[: len(schema)], schema.names)
+
+    about = {"algorithm": default_algorithm, "has_ratings": packed.has_ratings, "has_times": packed.has_times}
+    run.write(HISTORIES, packed.table("Writing histories", to_rows, schema), about=about)
+
+
+def has_exact_ratings(model: StoredRun) -> bool:
+    """False for a model that keeps only the order of each user's ratings, and not their times."""
+    return model.has(HISTORIES) and "has_times" in model.manifest.tables[HISTORIES].about
+
+
+def read_histories(exchange: Exchange, model: StoredRun, items: pa.Table) -> PackedRatings:
+    table, item_ids = model.manifest.tables[HISTORIES], items["item_id"].combine_chunks()
+    has_times = table.about["has_times"] if has_exact_ratings(model) else _has_an_order(model)
+    n_slices = count_slices(exchange, table.rows)
+
+    def clean(batch: pa.RecordBatch) -> pa.Table:
+        ratings = batch["rating"].cast(pa.float64())
+        columns = {
+            "user_id": batch["user_id"],
+            "item_id": item_ids.take(batch["item_idx"]),
+            "rating": ratings,
+        }
+        if "timestamp" in batch.schema.names:
+            columns["timestamp"] = batch["timestamp"].fill_null(NO_TIME)
+        elif has_times:  # any times in the same order do: `later` goes in halves, and these in seconds
+            columns["timestamp"] = (2 * batch["later"].to_numpy()).astype(np.int64) * -1000
+        return pa.table(columns)
+
+    def task(index: int, batches: Blocks) -> Blocks:
+        return to_pieces(index, (clean(batch) for _, batch in batches), n_slices)
+
+    pieces = exchange.run("Reading the stored ratings", scan_table(exchange.spark, model, HISTORIES), task)
+    return replace(
+        pack_pieces(exchange, pieces, n_slices),
+        has_ratings=table.about.get("has_ratings", True),
+        has_times=has_times,
+        dropped=model.manifest.figures["dropped"],
+    )
+
+
+def _has_an_order(model: StoredRun) -> bool:
+    """Without times, all of a user's ratings have the same `later`."""
+    for batch in model.batches(HISTORIES, 2**17, ["user_id", "later"]):
+        users, later = (column.to_numpy(zero_copy_only=False) for column in batch.columns)
+        if ((users[1:] == users[:-1]) & (later[1:] != later[:-1])).any():
+            return True
+    return False
