@@ -21,8 +21,8 @@ from benchmarks import shapes
 from benchmarks.timing import RECSYS_SPARK, compare, medians, peak_memory, peer, process, seconds
 from recsys_spark.engine.session import spark_session
 from recsys_spark.pipelines import content, neighbors
+from recsys_spark.registry import MEASURES
 from recsys_spark.settings.jobs import ContentJob, NeighborsJob
-from recsys_spark.similarity.measures import MEASURES
 
 PARTS = ["commands", "content", "width", "scale"]
 

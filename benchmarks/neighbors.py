@@ -19,7 +19,7 @@ from recsys_spark import item_neighbors, read_ratings
 from recsys_spark.engine.session import spark_session
 from recsys_spark.pipelines import neighbors
 from recsys_spark.settings.jobs import NeighborsJob
-from recsys_spark.similarity.best import score_of
+from recsys_spark.similarity.kernels.top_k import score_of
 
 PARTS = ["kernel", "process", "session", "self-join"]
 
@@ -59,7 +59,7 @@ def kernels(parquet: Path, repeats: int) -> None:
         ours = {name: partial(kernel.top_k, matrix, name, peers.TOP_K, os.cpu_count()) for name in measures}
         lists = ours["cosine"]()  # also compiles, and is checked against the peer on the first items
         theirs = peers.similaripy_cosine(matrix[:300]).toarray()
-        assert np.isclose(score_of(lists.standing[:1])[0], np.sort(theirs[0])[-2], atol=1e-3)
+        assert np.isclose(score_of(lists.sort_key[:1])[0], np.sort(theirs[0])[-2], atol=1e-3)
         taken = medians(repeats, theirs=partial(peers.similaripy_cosine, matrix), **ours)
         for name in measures:
             compare(

@@ -17,7 +17,7 @@ from benchmarks.timing import medians
 from recsys_spark.cli import run
 from recsys_spark.cli.jobs import parse_job
 from recsys_spark.engine.session import spark_session
-from recsys_spark.model.recommenders import open_recommender
+from recsys_spark.lookup.recommenders import open_recommender
 from recsys_spark.pipelines.common import stored
 from recsys_spark.pipelines.recommend_all import list_table
 from recsys_spark.pipelines.remembered import make_request

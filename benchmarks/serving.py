@@ -26,7 +26,7 @@ from urllib.parse import quote
 import click
 import psutil
 
-from recsys_spark.model.model import Model
+from recsys_spark.lookup.model import Model
 
 COMMAND = str(Path(sys.executable).with_name("recsys-spark"))
 CONNECTIONS = 8

@@ -4,8 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from recsys_spark.errors import RecsysError
-    from recsys_spark.library import (
+    from recsys_spark.api import (
         content_neighbors,
         item_neighbors,
         read_items,
@@ -13,7 +12,8 @@ if TYPE_CHECKING:
         release,
         user_neighbors,
     )
-    from recsys_spark.model import Model
+    from recsys_spark.errors import RecsysError
+    from recsys_spark.lookup.model import Model
 
 __all__ = [
     "Model",
@@ -31,5 +31,5 @@ def __getattr__(name: str) -> Any:
     # Imported on first use, so that opening a model loads neither Spark nor Numba.
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module = {"Model": "model", "RecsysError": "errors"}.get(name, "library")
+    module = {"Model": "lookup.model", "RecsysError": "errors"}.get(name, "api")
     return getattr(import_module(f"{__name__}.{module}"), name)

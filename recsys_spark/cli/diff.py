@@ -6,8 +6,9 @@ import click
 
 from recsys_spark import terminal
 from recsys_spark.cli import options
-from recsys_spark.model.diff import compare
+from recsys_spark.lookup.diff import compare
 from recsys_spark.store.runs import build_before, numbered_run, published_runs, required_run
+from recsys_spark.wording import counted
 
 
 @click.command()
@@ -42,7 +43,10 @@ def diff(before: int | None, after: int | None, n: int, model_uri: str, as_json:
     _section("Settings that changed" if settings else "No setting changed.", settings)
     lists = changes["lists"]
     if lists:
-        _section(f"Lists, by their first {n} entries", [_list_line(*table) for table in lists.items()])
+        _section(
+            f"Lists, by their first {counted(n, 'entry', 'entries')}",
+            [_list_line(*table) for table in lists.items()],
+        )
     for name, of_table in lists.items():
         if moved := of_table["moved_most"]:
             rows = [

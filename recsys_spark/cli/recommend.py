@@ -9,9 +9,10 @@ from recsys_spark import terminal
 from recsys_spark.cli import options
 from recsys_spark.cli.similar import choose
 from recsys_spark.errors import DataError, SettingsError
-from recsys_spark.model.exports import LARGEST_EXPORT, match_export
-from recsys_spark.model.items import Filters, Id, display_title
-from recsys_spark.model.model import Model
+from recsys_spark.lookup.exports import LARGEST_EXPORT, match_export
+from recsys_spark.lookup.items import Filters, Id, display_title
+from recsys_spark.lookup.model import Model
+from recsys_spark.wording import counted
 
 
 @click.command()
@@ -85,5 +86,5 @@ def _exported(model: Model, path: Path) -> list[tuple[Id, float | None]]:
         terminal.note("\n  ".join(["Not matched:", *map(terminal.printable, unmatched)]))
     if not ratings:
         raise DataError(f"{path} has no rating of a title that is in the model.")
-    terminal.note(f"Matched {len(ratings):,} of {len(ratings) + len(unmatched):,} titles.")
+    terminal.note(f"Matched {len(ratings):,} of {counted(len(ratings) + len(unmatched), 'title')}.")
     return list(ratings)

@@ -59,7 +59,7 @@ def rollback(number: int | None, repoint_tables: bool, model_uri: str, as_json: 
         restored = roll_back(current, number, spark)
     manifest = restored.manifest
     terminal.note(f"Rolled back to run {manifest.restores}, now published as run {manifest.number}.")
-    if current.manifest.blocks and current.manifest.blocks != manifest.blocks:
+    if current.manifest.exclusions and current.manifest.exclusions != manifest.exclusions:
         terminal.note("It blocks what it did at the time. Give a later --exclude or --min-mean again.")
     if manifest.table_prefix and not repoint_tables:
         command = hints.command("rollback", "--to", manifest.number, "--repoint-tables", model=model_uri)

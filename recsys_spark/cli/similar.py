@@ -11,9 +11,10 @@ import click
 from recsys_spark import terminal
 from recsys_spark.cli import options
 from recsys_spark.errors import NotFoundError, SettingsError
-from recsys_spark.model.items import NO_FILTERS, Filters, Id, Row, display_title
-from recsys_spark.model.model import Model
-from recsys_spark.model.neighbors import TABLE_BY
+from recsys_spark.lookup.items import NO_FILTERS, Filters, Id, Row, display_title
+from recsys_spark.lookup.model import Model
+from recsys_spark.lookup.neighbors import TABLE_BY
+from recsys_spark.wording import counted
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -50,12 +51,12 @@ def similar(
     n: int,
     model_uri: str,
     as_json: bool,
-    **narrow: Any,
+    **filter_options: Any,
 ) -> None:
     """List the items most like TITLE. With no title, ask for one again and again."""
     if title and item_id is not None:
         raise SettingsError("Give a title or --id, not both.")
-    model, filters = Model.open(model_uri), Filters(**narrow)
+    model, filters = Model.open(model_uri), Filters(**filter_options)
     model.neighbor_table(by)  # a missing table is worth knowing before the prompt
     if model.simulated:
         terminal.note(terminal.SIMULATED)
@@ -71,7 +72,7 @@ def similar(
 
 
 def choose(model: Model, typed: str) -> Row:
-    """The item meant by a title or by `id:1`. Says which it took whenever there was room for doubt."""
+    """The item meant by a title or by `id:1`. Prints its choice unless the match is exact and unique."""
     if typed.lower().startswith("id:"):
         return model.item(typed[3:].strip())
     item, exact, others = model.resolve(typed)
@@ -80,7 +81,7 @@ def choose(model: Model, typed: str) -> Row:
     if others:
         terminal.note("It could also be:")
         for other in others:
-            terminal.note(f"  {_named(other)}, {other['rating_count'] or 0:,} ratings")
+            terminal.note(f"  {_named(other)}, {counted(other['rating_count'] or 0, 'rating')}")
     return item
 
 
@@ -113,13 +114,13 @@ def _why_short(model: Model, item: Row, by: str | None, shown: int) -> str | Non
         cause = (
             "it shares no term with another item"
             if table.name == TABLE_BY["content"]
-            else f"it has {item['rating_count'] or 0:,} ratings, and too few raters in common with others"
+            else f"it has {counted(item['rating_count'] or 0, 'rating')}, and too few shared raters"
         )
         return f"No neighbors for {_named(item)} in {table.name}: {cause}."
     if shown < stored:
         return (
-            f"Only {shown} of the {stored} stored neighbors pass the filters. For full lists, build with a "
-            "larger --top-k, or give the job its own --min-ratings or --min-mean."
+            f"The filters leave {shown} of {counted(stored, 'stored neighbor')}. For full lists, build "
+            "with a larger --top-k, or give the job its own --min-ratings or --min-mean."
         )
     return f"The model stores only {stored} for this item."
 

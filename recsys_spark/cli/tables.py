@@ -7,11 +7,12 @@ import click
 
 from recsys_spark import terminal
 from recsys_spark.cli import options
-from recsys_spark.model.charts import least_ratings
-from recsys_spark.model.items import Filters, Row, display_title
-from recsys_spark.model.model import Model
+from recsys_spark.lookup.charts import least_ratings
+from recsys_spark.lookup.items import Filters, Row, display_title
+from recsys_spark.lookup.model import Model
 from recsys_spark.store.export import export_table
 from recsys_spark.store.runs import required_run
+from recsys_spark.wording import counted
 
 BAR_WIDTH = 20
 
@@ -21,9 +22,9 @@ BAR_WIDTH = 20
 @options.count_option
 @options.model_option
 @options.json_option
-def top(n: int, model_uri: str, as_json: bool, **narrow: Any) -> None:
+def top(n: int, model_uri: str, as_json: bool, **filter_options: Any) -> None:
     """Chart the most rated and the best rated items."""
-    model, filters = Model.open(model_uri), Filters(**narrow)
+    model, filters = Model.open(model_uri), Filters(**filter_options)
     most, best = model.top_rows("most-rated", n, filters), model.top_rows("best-rated", n, filters)
     if model.simulated:
         terminal.note(terminal.SIMULATED)
@@ -39,7 +40,9 @@ def top(n: int, model_uri: str, as_json: bool, **narrow: Any) -> None:
     if best:
         least = least_ratings(model.index, filters)
         click.echo()
-        terminal.print_table(f"Best rated, of those with at least {least:,} ratings{label}", _with_bars(best))
+        terminal.print_table(
+            f"Best rated, of those with at least {counted(least, 'rating')}{label}", _with_bars(best)
+        )
 
 
 def _with_bars(rows: list[Row]) -> list[Row]:
@@ -72,4 +75,4 @@ def export(table: str, target: Path, model_uri: str) -> None:
     n_rows = export_table(run, table, target.expanduser())
     if run.manifest.simulated:
         terminal.note(terminal.SIMULATED)
-    terminal.note(f"Wrote {n_rows:,} rows of {table} to {target}.")
+    terminal.note(f"Wrote {counted(n_rows, 'row')} of {table} to {target}.")

@@ -7,8 +7,8 @@ import click
 from recsys_spark import hints
 from recsys_spark.cli.similar import show_similar
 from recsys_spark.errors import NotFoundError
-from recsys_spark.model import Model
-from recsys_spark.model.items import Row
+from recsys_spark.lookup.items import Row
+from recsys_spark.lookup.model import Model
 from recsys_spark.store.runs import StoredRun
 from recsys_spark.terminal import printable
 

@@ -1,4 +1,4 @@
-"""Upkeep of the caches on disk. An entry is checked before it is used, and made again if it is damaged."""
+"""Checksums and expiry for the caches on disk. A damaged entry is made again."""
 
 import os
 import shutil

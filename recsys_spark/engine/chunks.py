@@ -54,22 +54,27 @@ def to_chunks(writer: int, blocks: Blocks) -> Batches:
 
 def from_chunks(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[int, Blocks]]:
     """Each task's blocks, from ordered rows with the columns task, key, last and chunk."""
-    for task, blocks in groupby(_joined(batches), itemgetter(0)):
+    for task, blocks in groupby(_blocks(batches), itemgetter(0)):
         yield task, ((key, block) for _, key, block in blocks)
 
 
-def _joined(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[int, int, Any]]:
+def joined_bytes(values: pa.Array) -> pa.Buffer:
+    """The values of a binary array end to end, with no copy."""
+    values = values.cast(pa.binary())  # a session may be set to send large_binary
+    _, offset_buffer, data = values.buffers()
+    offsets = np.frombuffer(offset_buffer, np.int32, len(values) + 1, 4 * values.offset)
+    return data[int(offsets[0]) : int(offsets[-1])]
+
+
+def _blocks(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[int, int, Any]]:
     parts: list[pa.Buffer] = []
     for batch in filter(len, batches):
-        chunks = batch["chunk"].cast(pa.binary())  # a session may be set to send large_binary
-        _, offset_buffer, data = chunks.buffers()
-        offsets = np.frombuffer(offset_buffer, np.int32, len(chunks) + 1, 4 * chunks.offset)
-        start = int(offsets[0])
+        chunks, start = batch["chunk"], 0
         for row in np.flatnonzero(batch["last"].to_numpy(zero_copy_only=False)).tolist():
-            parts.append(data[start : (start := int(offsets[row + 1]))])
+            parts.append(joined_bytes(chunks[start : (start := row + 1)]))
             yield batch["task"][row].as_py(), batch["key"][row].as_py(), _unpickle(parts)
-        if start < offsets[-1]:
-            parts.append(data[start : int(offsets[-1])])
+        if start < len(chunks):
+            parts.append(joined_bytes(chunks[start:]))
 
 
 def _unpickle(parts: list[pa.Buffer]) -> Any:

@@ -1,13 +1,14 @@
-"""The one way to compile a kernel, and where the machine code is cached."""
+"""The decorators that compile kernels with Numba, and the cache of their machine code."""
 
 import hashlib
 import os
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from importlib.resources import files
+from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ from recsys_spark.engine.versions import has_tested_internals
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    """Compile a serial function over arrays, and cache the result on disk where that is possible."""
+    """Compile a single-threaded function with Numba, and cache the machine code on disk if possible."""
     return _compile(function)
 
 
@@ -35,7 +36,7 @@ def kernel_inline(function: Callable[..., Any]) -> Any:
 
 
 def _compile(function: Callable[..., Any], **options: Any) -> Any:
-    package, _, module = function.__module__.rpartition(".")
+    _, package, module = function.__module__.split(".", 2)
     folder = None if numba.config.DISABLE_JIT else _copy_of_sources(package)
     if folder:
         # Numba caches beside a source file. The copy is there also when the package is in a zip, and its
@@ -78,15 +79,15 @@ def _guarded(compiled: Any, folder: Path, name: str) -> Callable[[Any], Any]:
 
 @cache
 def _copy_of_sources(package: str) -> Path | None:
-    """A folder with the package's modules. None if nothing is writable: each worker then compiles."""
-    modules = (file for file in files(package).iterdir() if file.name.endswith(".py"))
-    texts = dict(sorted((file.name, file.read_bytes()) for file in modules))
+    """A folder with a subpackage's modules. None if nothing is writable: each worker then compiles."""
+    root = files("recsys_spark")
+    texts = dict(sorted(_sources(root / package))) | {"registry.py": (root / "registry.py").read_bytes()}
     # Numba notices an edit to a kernel's own file, but not to a kernel that it calls in another file.
     # Naming the folder after all the files means that stale machine code is never loaded.
     digest = hashlib.sha256(repr([texts, numba.__version__, sys.version]).encode()).hexdigest()[:16]
-    for root in _cache_roots():
+    for cache_root in _cache_roots():
         with suppress(OSError):
-            folder = root / "kernels" / digest
+            folder = cache_root / "kernels" / digest
             folder.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=folder) as drafts:
                 for name in (name for name in texts if not _holds(folder / name, texts[name])):
@@ -97,6 +98,14 @@ def _copy_of_sources(package: str) -> Path | None:
             caches.remove_unused(folder.parent)  # the drafts' folder has just marked this one as used
             return folder
     return None
+
+
+def _sources(folder: Traversable, prefix: str = "") -> Iterator[tuple[str, bytes]]:
+    for entry in folder.iterdir():
+        if entry.is_dir():
+            yield from _sources(entry, f"{prefix}{entry.name}.")
+        elif entry.name.endswith(".py"):
+            yield prefix + entry.name, entry.read_bytes()
 
 
 def _holds(file: Path, text: bytes) -> bool:

@@ -1,4 +1,4 @@
-"""How many tasks can run at once. Work is cut for that many, and each cut too many costs a transfer."""
+"""How many tasks can run at once. Work is split into that many tasks; more would shuffle more bytes."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ def _registered_cores(spark: SparkSession, wait: bool) -> int:
 
 
 def _wait_for_executors(spark: SparkSession, seconds: float) -> None:
-    """Until there are some, and no more have come for a moment. An application's executors start together."""
+    """Wait until the number of executors stops growing. An application's executors start together."""
     one_row = spark.range(0, 1, 1, 1)  # starts Spark SQL while the executors come up
     tracker = spark.sparkContext.statusTracker()
     if not hasattr(tracker, "getExecutorInfos"):  # older Sparks tell only by running a task

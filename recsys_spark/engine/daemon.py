@@ -17,7 +17,7 @@ if __name__ == "__main__":
         sys.path_importer_cache.clear()
 
     gc.disable()
-    for module in ("pyspark.worker", "pandas", "recsys_spark.library"):
+    for module in ("pyspark.worker", "pandas", "recsys_spark.api"):
         import_module(module)
     if has_tested_internals("numba"):  # else each worker's first kernel does this
         import_module("numba.core.registry").cpu_target.target_context.refresh()

@@ -1,4 +1,4 @@
-"""Check for a Java that Spark can use, before Spark fails in its own words."""
+"""Check for a Java that Spark can use, for a clearer error than Spark's."""
 
 import os
 import re

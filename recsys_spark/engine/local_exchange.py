@@ -62,13 +62,13 @@ class LocalOutput(StageOutput):
         by_key = defaultdict(list)
         for address in self._blocks:
             by_key[address.key].append(address)
-        inputs = _deal(self._summaries, len(keys))
+        inputs = _by_writer(self._summaries, len(keys))
         for addresses, wanted in zip(inputs, keys, strict=True):
             addresses += [address for key in sorted(wanted) for address in by_key[key]]
         return _stage_input(inputs)
 
     def by_writer(self) -> StageInput:
-        return _stage_input(_deal(self._blocks, self.n_tasks or 1))
+        return _stage_input(_by_writer(self._blocks, self.n_tasks or 1))
 
     def union(self, other: Self, offset: int) -> Self:
         moved = [address._replace(key=address.key + offset) for address in other._blocks]
@@ -127,11 +127,11 @@ class LocalExchange(Exchange):
         return [row.cell for row in outcomes.collect()]
 
 
-def _deal(addresses: list[BlockAddress], n_tasks: int) -> list[list[BlockAddress]]:
-    hands: list[list[BlockAddress]] = [[] for _ in range(n_tasks)]
+def _by_writer(addresses: list[BlockAddress], n_tasks: int) -> list[list[BlockAddress]]:
+    inputs: list[list[BlockAddress]] = [[] for _ in range(n_tasks)]
     for address in addresses:
-        hands[address.writer % n_tasks].append(address)
-    return hands
+        inputs[address.writer % n_tasks].append(address)
+    return inputs
 
 
 def _stage_input(inputs: list[list[BlockAddress]]) -> StageInput:

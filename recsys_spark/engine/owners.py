@@ -1,6 +1,6 @@
 """Ids for runs and temporary folders that say which process made them, and when.
 
-A later job can then tell what a killed one left behind, with no lease to renew or to go stale.
+A later job can then find and delete what a killed process left behind, without locks or heartbeats.
 """
 
 import hashlib
@@ -24,7 +24,7 @@ def started_at(owner_id: str) -> datetime:
 
 
 def is_abandoned(owner_id: str) -> bool:
-    """Whether this is such an id, and its process has ended. Of another machine's, only the age tells."""
+    """Whether this is an owner id whose process has ended. One from another machine is judged by its age."""
     import psutil
 
     owner = re.fullmatch(OWNER_ID, owner_id)

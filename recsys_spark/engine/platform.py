@@ -1,4 +1,4 @@
-"""The one place that knows what a platform allows."""
+"""What each platform allows: classic Spark, Spark Connect, Databricks and serverless."""
 
 from __future__ import annotations
 

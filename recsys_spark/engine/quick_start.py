@@ -34,7 +34,7 @@ def quick_start_options(settings: RuntimeSettings, java_options: list[str]) -> d
         "-XX:-UsePerfData",
     ]
     java_options.append("-Xss16m")  # ALS deserializes its lineage recursively, which overflows the usual 1 MB
-    if not settings.computes_in_the_jvm:  # the optimizing compiler would take a core, and never pay it back
+    if not settings.computes_in_the_jvm:  # the optimizing compiler costs more CPU time than it saves
         java_options.append("-XX:TieredStopAtLevel=1")
     if not has_tested_internals("pyspark"):
         return {"spark.driver.extraJavaOptions": " ".join(java_options)}
@@ -80,7 +80,7 @@ def _class_archive_options() -> list[str]:
 
 
 def _whole_archive(folder: Path, key: str) -> Path | None:
-    """A damaged one would crash the JVM, so an archive's name ends with its checksum."""
+    """A damaged archive would crash the JVM, so an archive's name ends with its checksum."""
     for archive in folder.glob(f"{key}-*.jsa"):
         with suppress(OSError):
             if archive.stem == f"{key}-{caches.checksum([archive])}":

@@ -28,7 +28,7 @@ def is_left_over(name: str) -> bool:
 
 
 def new_folder(parent: str | Path | None = None) -> Path:
-    """One that lasts until it is removed, or this process ends."""
+    """A folder that lasts until it is removed or this process ends."""
     try:
         folder = Path(parent or tempfile.gettempdir()).resolve() / new_name()
         for earlier in folder.parent.glob(f"{PREFIX}*"):

@@ -174,7 +174,7 @@ def _to_tasks(rows: DataFrame, n_tasks: int) -> DataFrame:
 
 
 def _look_up(values: list[Any], element_type: str, index_column: str) -> Column:
-    """`values[index]`, or null. Spark folds the JSON into a constant, where a join would need a job."""
+    """`values[index]` as a column, or null. The JSON becomes a constant; a join would need a job."""
     return F.get(F.from_json(F.lit(json.dumps(values)), f"array<{element_type}>"), index_column)
 
 

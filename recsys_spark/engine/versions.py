@@ -1,6 +1,6 @@
-"""The newest releases whose private parts have been tested. With a newer one, the plain way is used.
+"""The newest releases whose private APIs have been tested. With a newer release, a public fallback is used.
 
-| Library | Private part | Plain way |
+| Library | Private API | Fallback |
 |---|---|---|
 | PySpark | the worker daemon, the JVM's process | Spark's own start-up, which takes a few seconds more |
 | PySpark | the JVM's Hadoop filesystems | DataFrames, as on Spark Connect |

@@ -1,4 +1,4 @@
-"""Upkeep of an executor's Python worker, which Spark reuses from task to task."""
+"""Garbage collection in an executor's Python worker, which Spark reuses from task to task."""
 
 import gc
 import sys

@@ -1,1 +1,1 @@
-"""Splits, metrics, and the search for settings."""
+"""Splits, metrics, and the search for settings. Nothing here fits a model."""

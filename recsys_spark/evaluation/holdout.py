@@ -1,4 +1,4 @@
-"""A bounded sample of users on the driver: what a recommender may know of each, and what came next."""
+"""A bounded sample of users on the driver, with their training ratings and their held-out ones."""
 
 from __future__ import annotations
 
@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recsys_spark.evaluation.splits import Split, oldest_first, sample_users
+from recsys_spark.matrix import ragged
+from recsys_spark.matrix.histories import Histories
 from recsys_spark.matrix.packed import PackedRatings
 from recsys_spark.matrix.slices import UserSlice
-from recsys_spark.recommend import ragged
-from recsys_spark.recommend.histories import Histories
 
 UNKNOWN = -1  # an item that is neither in the training part nor in the catalog
 
@@ -40,7 +40,7 @@ class Holdout:
             users.rating[~held],
             None if times is None else times[~held],
         )
-        previous = np.where(ragged.places(users.indptr) > 0, np.roll(item_idx[order], 1), UNKNOWN)
+        previous = np.where(ragged.position_in_row(users.indptr) > 0, np.roll(item_idx[order], 1), UNKNOWN)
         later = order[held[order]]
         indptr = ragged.filtered(users.indptr, held)
         return Holdout(known, indptr, item_idx[later], users.rating[later], previous[held[order]])
@@ -49,7 +49,7 @@ class Holdout:
         """For each user with relevant items: which of `listed` [users, k] are, and how many there are."""
         relevant = self.rating >= relevant_from
         n_relevant = ragged.row_sums(self.indptr, relevant).astype(int)
-        truth = (ragged.owners(self.indptr) << 32 | self.item_idx)[relevant & (self.item_idx != UNKNOWN)]
+        truth = (ragged.row_of(self.indptr) << 32 | self.item_idx)[relevant & (self.item_idx != UNKNOWN)]
         found = np.isin(np.arange(len(listed))[:, None] << 32 | listed, truth) & (listed >= 0)
         return found[n_relevant > 0], n_relevant[n_relevant > 0]
 

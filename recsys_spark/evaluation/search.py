@@ -1,16 +1,16 @@
-"""Choosing settings one at a time, without chasing noise."""
+"""Coordinate search: settings are chosen one at a time."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-Point = dict[str, Any]
+Params = dict[str, Any]
 
 
-def climb(
-    start: Point, choices: Mapping[str, Sequence[Any]], score: Callable[[Point], np.ndarray], margin: float
-) -> Point:
+def coordinate_search(
+    start: Params, choices: Mapping[str, Sequence[Any]], score: Callable[[Params], np.ndarray], margin: float
+) -> Params:
     """Try each setting's values in turn. `score` gives a figure for each user.
 
     A value replaces the current one only if it gains more than `margin` standard errors on the same users,

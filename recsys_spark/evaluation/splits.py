@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 from pandas.util import hash_array
 
 from recsys_spark.errors import SettingsError
+from recsys_spark.matrix import ragged
 from recsys_spark.matrix.slices import UserSlice
-from recsys_spark.recommend import ragged
 
 if TYPE_CHECKING:
     from recsys_spark.matrix.packed import PackedRatings
@@ -30,7 +30,7 @@ class UserTimeSplit:
     def held_out(self, users: UserSlice) -> np.ndarray:
         n_held = np.floor(users.counts * self.share + 1e-9)
         held = np.empty(len(users.rating), bool)
-        held[oldest_first(users, self.seed)] = ragged.places(users.indptr) >= users.per_rating(
+        held[oldest_first(users, self.seed)] = ragged.position_in_row(users.indptr) >= users.per_rating(
             users.counts - n_held
         )
         return held
@@ -78,7 +78,7 @@ def plan_split(packed: PackedRatings, kind: str, share: float, seed: int) -> Spl
 
 def oldest_first(users: UserSlice, seed: int) -> np.ndarray:
     """The order of the ratings by user, then time, then item id; with no times, a shuffle of each user's."""
-    owner = ragged.owners(users.indptr)
+    owner = ragged.row_of(users.indptr)
     if users.timestamp is None:
         return np.lexsort((_draw_for_ratings(users, seed), owner))
     by_id = pc.rank(users.item_ids).to_numpy()
@@ -90,9 +90,8 @@ def sample_users(users: UserSlice, share: float, seed: int) -> UserSlice:
 
 
 def _draw_for_ratings(users: UserSlice, seed: int) -> np.ndarray:
-    items = hash_array(
-        _hashes(users.item_ids)
-    )  # hashed twice, or user 1 with item 2 would be user 2 with item 1
+    # Items are hashed twice, or user 1 with item 2 would draw the same as user 2 with item 1.
+    items = hash_array(_hashes(users.item_ids))
     return _uniform(users.per_rating(_hashes(users.user_ids)) + items[users.item_idx], seed)
 
 

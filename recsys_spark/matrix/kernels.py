@@ -1,4 +1,4 @@
-"""The loops of packing. `_idx` is a dense position, never the user's own id."""
+"""The compiled loops that build slices. `_idx` is a dense position, never the user's own id."""
 
 import numpy as np
 
@@ -21,7 +21,7 @@ def hash_texts(offsets: np.ndarray, data: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def spread(keys: np.ndarray, n_slices: int) -> np.ndarray:
+def hash_partition(keys: np.ndarray, n_slices: int) -> np.ndarray:
     """A slice for each key. Multiplying first keeps ids that count in tens from piling up in one."""
     slices = np.empty(len(keys), np.int32)
     for row in range(len(keys)):

@@ -1,4 +1,4 @@
-"""Pack clean rows: cut them into pieces by user, then make each user's pieces into part of a slice."""
+"""Turn validated rows into slices: shuffle them by user, resolve duplicates, and count."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from recsys_spark.matrix.pieces import Columns, cut_by_user, join_pieces
 from recsys_spark.matrix.slices import UserSlice
 
 if TYPE_CHECKING:
-    from recsys_spark.data.ratings import RatingSource
+    from recsys_spark.inputs.ratings import RatingSource
 
 BYTES_PER_ROW = 250  # at a task's peak, with text ids
 FEWEST_ROWS_WORTH_A_TASK = 250_000
@@ -63,7 +63,7 @@ def transposed(packed: PackedRatings) -> PackedRatings:
 
 
 def count_slices(exchange: Exchange, n_rows: int) -> int:
-    """Enough that each fits a task's memory, in whole rounds of the cores."""
+    """Enough slices that each fits a task's memory, rounded up to a multiple of the cores."""
     to_fit = math.ceil(n_rows * BYTES_PER_ROW / exchange.task_memory)
     in_rounds = math.ceil(to_fit / exchange.cores) * exchange.cores
     return max(1, to_fit, min(in_rounds, n_rows // FEWEST_ROWS_WORTH_A_TASK))

@@ -84,14 +84,14 @@ class PackedRatings:
         return self.exchange.run(label, self.slices.by_writer(), self._on_slices(task))
 
     def add_up(self, label: str, summarize: Callable[[UserSlice], T]) -> T:
-        """The sum of something the size of the catalog, or smaller, from each slice."""
+        """The sum of `summarize` over the slices. Its result must be no larger than the catalog."""
         output = self.run(label, lambda _, users: [(SUMMARY, summarize(users))])
         total = self.exchange.summaries(output)[SUMMARY]
         output.release()
         return total
 
     def collect(self, label: str, select: Callable[[UserSlice], T], n_bytes: int = 0) -> list[T]:
-        """Each slice's share of something whose whole fits the driver. `n_bytes` estimates that whole."""
+        """`select` of every slice, on the driver. `n_bytes` estimates their total size."""
         output = self.run(label, lambda _, users: [(0, select(users))])
         shares = list(output.collect(n_bytes))
         output.release()

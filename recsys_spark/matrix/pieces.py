@@ -1,4 +1,4 @@
-"""Rows on their way to the slice that owns their user."""
+"""The first shuffle's blocks. A piece holds one task's rows for one slice, with compact columns."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from recsys_spark.engine.exchange import Blocks
 from recsys_spark.matrix.compact import Compact, concatenate
-from recsys_spark.matrix.kernels import group_rows, hash_texts, spread
+from recsys_spark.matrix.kernels import group_rows, hash_partition, hash_texts
 
 Piece = dict[str, Compact | pa.Array]  # columns by name; Arrow holds text
 Columns = dict[str, np.ndarray | pa.Array]
@@ -21,7 +21,7 @@ def cut_by_user(rows: pa.Table, n_slices: int) -> Blocks:
     if not rows.num_rows:
         return
     (batch,) = rows.combine_chunks().to_batches()
-    bounds, order = group_rows(spread(as_integers(batch["user_id"]), n_slices), n_slices)
+    bounds, order = group_rows(hash_partition(as_integers(batch["user_id"]), n_slices), n_slices)
     columns = {
         name: column if column.type == pa.string() else Compact.of(column.to_numpy(), UNITS.get(name, 1))
         for name, column in zip(batch.schema.names, batch.columns, strict=True)

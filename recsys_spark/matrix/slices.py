@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from recsys_spark.inputs.validate import NO_TIME
 from recsys_spark.matrix.compact import Compact
 from recsys_spark.matrix.kernels import hundredths_used, item_totals, sum_of_hashes
 from recsys_spark.matrix.pieces import UNITS, as_integers
 
 N_HEAVIEST = 10
-NO_TIME = np.iinfo(np.int64).min
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ class StoredSlice:
 
 @dataclass(frozen=True)
 class Totals:
-    """What the driver learns of one slice or of several. Its size depends on the items alone."""
+    """Statistics of one slice or of several, for the driver. Their size depends only on the items."""
 
     items: pa.Table  # item_id, count, sum
     heaviest: pa.Table  # user_id, count

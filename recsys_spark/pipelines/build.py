@@ -4,21 +4,22 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from recsys_spark.evaluation.fitting import Fitter
-from recsys_spark.evaluation.tables import NeighborTables
+from recsys_spark.algorithms.neighbor_tables import NeighborTables
+from recsys_spark.algorithms.recommender import algorithm_named
+from recsys_spark.algorithms.training import TrainingData
 from recsys_spark.pipelines.common import Inputs, loaded, publishing
 from recsys_spark.pipelines.content import required_content, write_content
 from recsys_spark.pipelines.neighbors import rating_neighbors, write_neighbors
 from recsys_spark.pipelines.recommend_all import write_recommendations
 from recsys_spark.pipelines.recommender import neighbor_tables, store_recommender
-from recsys_spark.pipelines.remembered import Request
+from recsys_spark.pipelines.remembered import JobRequest
 from recsys_spark.pipelines.runner import job
 from recsys_spark.pipelines.stored_ratings import write_histories
 from recsys_spark.settings.jobs import BuildJob, RecommendAllJob
 from recsys_spark.settings.recommend import DEFAULT_ALGORITHM
 from recsys_spark.settings.similarity import ContentSettings, NeighborSettings
 from recsys_spark.similarity.content import find_content_neighbors
-from recsys_spark.similarity.hybrid import blend
+from recsys_spark.similarity.hybrid import hybrid_lists
 from recsys_spark.store.publish import NewRun
 from recsys_spark.store.runs import StoredRun
 
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 
 
 @job("build")
-def run(spark: SparkSession, request: Request[BuildJob]) -> StoredRun:
+def run(spark: SparkSession, request: JobRequest[BuildJob]) -> StoredRun:
     settings = request.settings
     with loaded(spark, request) as inputs, publishing(inputs, request) as new:
         if inputs.ratings:
@@ -47,7 +48,7 @@ def _write_neighbor_tables(new: NewRun, inputs: Inputs, settings: BuildJob) -> N
     write_neighbors(new, "neighbors", by_ratings, settings)
     if by_content:
         write_content(new, by_content, settings)
-        hybrid = blend(items, by_ratings, by_content)
+        hybrid = hybrid_lists(items, by_ratings, by_content)
         about = {"measure": f"{settings.measure} and content"}
         new.write("hybrid_neighbors", hybrid.table(), ["neighbors", "content_neighbors"], about)
     tables = neighbor_tables(inputs, settings)
@@ -59,21 +60,21 @@ def _write_recommenders(
     new: NewRun, inputs: Inputs, settings: BuildJob, tables: NeighborTables, lists: RecommendAllJob | None
 ) -> None:
     """The build's own recommender, and the `recommendations` that `lists` asks for, with theirs."""
-    fitter, own = Fitter(inputs.packed, len(inputs.items)), settings.algorithm or DEFAULT_ALGORITHM
+    data, own = TrainingData(inputs.packed, len(inputs.items)), settings.algorithm or DEFAULT_ALGORITHM
     listing = lists and (lists.algorithm or own)
     if listing != own:
-        store_recommender(new, inputs, own, fitter.fit(own, settings, tables))
+        store_recommender(new, inputs, own, algorithm_named(own).fit(data, tables, settings))
     if lists and listing:
         of_tables = {*NeighborSettings.model_fields, *ContentSettings.model_fields}
         if lists.model_dump(include=of_tables) != settings.model_dump(include=of_tables):
             tables = neighbor_tables(inputs, lists)
-        recommender = fitter.fit(listing, lists, tables)
+        recommender = algorithm_named(listing).fit(data, tables, lists)
         store_recommender(new, inputs, listing, recommender)
         write_recommendations(new, inputs, listing, recommender, lists.n)
     write_histories(new, inputs.packed, own)
 
 
-def _last_recommend_all(request: Request[BuildJob]) -> RecommendAllJob | None:
+def _last_recommend_all(request: JobRequest[BuildJob]) -> RecommendAllJob | None:
     """That job as it would run on this build, if the model has had `recommendations`."""
     given = request.options.get("recommend-all")
     if given is None and not (request.model and request.model.has("recommendations")):

@@ -11,23 +11,25 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from recsys_spark.data.catalog import Catalog, items_table, read_catalog
-from recsys_spark.data.ratings import open_ratings
 from recsys_spark.engine.exchange import Exchange
 from recsys_spark.engine.exchanges import open_exchange
 from recsys_spark.engine.tables import DriverTable
 from recsys_spark.errors import SettingsError
+from recsys_spark.inputs.catalog import Catalog, read_catalog
+from recsys_spark.inputs.items import items_table
+from recsys_spark.inputs.ratings import open_ratings
 from recsys_spark.matrix.pack import pack
 from recsys_spark.matrix.packed import PackedRatings
-from recsys_spark.pipelines import blocking
-from recsys_spark.pipelines.remembered import Request
+from recsys_spark.pipelines import exclusions
+from recsys_spark.pipelines.remembered import JobRequest
 from recsys_spark.pipelines.stored_ratings import read_histories
 from recsys_spark.settings.input import InputSettings
 from recsys_spark.settings.jobs import Job
 from recsys_spark.similarity.listable import listable_items
 from recsys_spark.store.manifest import HISTORIES
-from recsys_spark.store.publish import Basis, NewRun, new_run
+from recsys_spark.store.publish import NewRun, RunSource, new_run
 from recsys_spark.store.runs import StoredRun
+from recsys_spark.wording import counted
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -43,7 +45,7 @@ class Inputs:
     items: pa.Table  # a row's position is its item_idx
     origin: dict[str, Any]
     model: StoredRun | None  # the model in --out, if it was made from this very input
-    rules: blocking.Rules
+    rules: exclusions.Exclusions
     unblocked: np.ndarray  # by the rules, which hold for the whole model
     listable: np.ndarray  # in this job's own tables
 
@@ -55,29 +57,29 @@ class Inputs:
 
 
 @contextmanager
-def loaded(spark: SparkSession, request: Request[Job]) -> Iterator[Inputs]:
+def loaded(spark: SparkSession, request: JobRequest[Job]) -> Iterator[Inputs]:
     """The input as it is now."""
-    request.say_what_is_remembered(with_input=True)
+    request.log_remembered(with_input=True)
     settings = request.settings
     source = open_ratings(spark, settings) if settings.data else None
     catalog = read_catalog(spark, settings)
-    rules = blocking.rules_for(spark, request, read_files_again=True)
+    rules = exclusions.rules_for(spark, request, read_files_again=True)
 
     with open_exchange(spark, settings) as exchange:
         packed, ratings_origin = None, None
         if source:
             packed = pack(exchange, source, times=request.job not in ("neighbors", "content"))
             ratings_origin = source.origin | {"checksum": f"{packed.checksum:016x}"}
-            _say_what_was_read(packed, ratings_origin)
+            _log_input(packed, ratings_origin)
         origin = {"ratings": ratings_origin, "catalog": catalog.origin if catalog else None}
         model = request.model if request.model and request.model.manifest.made_from(origin) else None
         items = items_table(catalog, packed.items if packed else None, packed.titles if packed else None)
-        unblocked = blocking.unblocked(rules, items)
+        unblocked = exclusions.unblocked(rules, items)
         listable = unblocked & listable_items(items, (), settings.min_mean)
         yield Inputs(exchange, packed, catalog, items, origin, model, rules, unblocked, listable)
 
 
-def asks_for_the_build(request: Request[Job]) -> bool:
+def uses_stored_input(request: JobRequest[Job]) -> bool:
     """Whether there is a model, and the options name no input of their own."""
     given = request.given
     return bool(
@@ -86,26 +88,26 @@ def asks_for_the_build(request: Request[Job]) -> bool:
 
 
 @contextmanager
-def stored(spark: SparkSession, request: Request[Job]) -> Iterator[Inputs]:
+def stored(spark: SparkSession, request: JobRequest[Job]) -> Iterator[Inputs]:
     """The ratings and items that the model holds, whatever has happened to its input since."""
     model = request.model
     assert model is not None and model.has(HISTORIES)
     log.info("Using the ratings that build %d stored. `build` reads today's.", model.manifest.build)
-    request.say_what_is_remembered(with_input=False)
-    rules = blocking.rules_for(spark, request, read_files_again=False)
+    request.log_remembered(with_input=False)
+    rules = exclusions.rules_for(spark, request, read_files_again=False)
     items, origin = model.read("items").drop_columns("listable"), model.manifest.origin
     with open_exchange(spark, request.settings) as exchange:
         packed = read_histories(exchange, model, items)
-        _say_what_was_read(packed, origin["ratings"])
-        unblocked = blocking.unblocked(rules, items)
+        _log_input(packed, origin["ratings"])
+        unblocked = exclusions.unblocked(rules, items)
         yield Inputs(exchange, packed, None, items, origin, model, rules, unblocked, unblocked)
 
 
 @contextmanager
-def publishing(inputs: Inputs, request: Request[Job]) -> Iterator[NewRun]:
+def publishing(inputs: Inputs, request: JobRequest[Job]) -> Iterator[NewRun]:
     exchange = inputs.exchange
-    basis = Basis(inputs.origin, request.model, request.options, blocking.for_manifest(inputs.rules))
-    with new_run(exchange.spark, request.settings, request.job, basis) as run:
+    source = RunSource(inputs.origin, request.model, request.options, exclusions.for_manifest(inputs.rules))
+    with new_run(exchange.spark, request.settings, request.job, source) as run:
         run.figures.update(n_items=len(inputs.items), item_id_type=str(inputs.items["item_id"].type))
         run.figures.update(n_blocked=int(np.count_nonzero(~inputs.unblocked)))
         if packed := inputs.ratings:
@@ -116,14 +118,15 @@ def publishing(inputs: Inputs, request: Request[Job]) -> Iterator[NewRun]:
         run.write(
             "items", DriverTable(exchange, inputs.items.append_column("listable", pa.array(inputs.unblocked)))
         )
-        blocking.write_ids(run, exchange, inputs.rules)
+        exclusions.write_ids(run, exchange, inputs.rules)
         yield run
-        if inputs.model and inputs.model.manifest.blocks != basis.blocks:
-            blocking.filter_kept_lists(run, exchange, inputs.model, inputs.unblocked)
+        if inputs.model and inputs.model.manifest.exclusions != source.exclusions:
+            exclusions.filter_kept_lists(run, exchange, inputs.model, inputs.unblocked)
 
 
-def _say_what_was_read(packed: PackedRatings, origin: Any) -> None:
-    kind = "simulated ratings" if origin["simulated"] else "ratings"
-    log.info(f"{packed.n_ratings:,} {kind} of {len(packed.items):,} items by {packed.n_users:,} users")
+def _log_input(packed: PackedRatings, origin: Any) -> None:
+    kind = "simulated rating" if origin["simulated"] else "rating"
+    items, users = counted(len(packed.items), "item"), counted(packed.n_users, "user")
+    log.info("%s of %s by %s", counted(packed.n_ratings, kind), items, users)
     for reason, count in packed.dropped.items():
         log.info("Rows left out, %s: %s", reason, f"{count:,}")

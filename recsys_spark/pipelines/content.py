@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from recsys_spark.errors import DataError, SettingsError
 from recsys_spark.pipelines.common import Inputs, loaded, publishing
-from recsys_spark.pipelines.remembered import Request
+from recsys_spark.pipelines.remembered import JobRequest
 from recsys_spark.pipelines.runner import job
 from recsys_spark.settings.jobs import ContentJob
 from recsys_spark.settings.similarity import ContentSettings
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 @job("content")
-def run(spark: SparkSession, request: Request[ContentJob]) -> None:
+def run(spark: SparkSession, request: JobRequest[ContentJob]) -> None:
     with loaded(spark, request) as inputs, publishing(inputs, request) as new:
         write_content(new, required_content(inputs, request.settings), request.settings)
 

@@ -5,28 +5,31 @@ from __future__ import annotations
 import json
 import logging
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 
+from recsys_spark.algorithms import rating_prediction
+from recsys_spark.algorithms.als import fit_item_factors
+from recsys_spark.algorithms.neighbor_tables import NeighborTables, as_item_weights
+from recsys_spark.algorithms.recommender import algorithm_named
 from recsys_spark.engine.tables import DriverTable
 from recsys_spark.errors import ConflictError
-from recsys_spark.evaluation import prediction, scoring
+from recsys_spark.evaluation import scoring
 from recsys_spark.evaluation.metrics import with_interval
-from recsys_spark.evaluation.tables import NeighborTables, as_links
 from recsys_spark.pipelines.common import Inputs, loaded
 from recsys_spark.pipelines.experiment import Experiment
 from recsys_spark.pipelines.recommender import neighbor_tables
-from recsys_spark.pipelines.remembered import Request
+from recsys_spark.pipelines.remembered import JobRequest
 from recsys_spark.pipelines.runner import job
-from recsys_spark.recommend.als_training import fit_item_factors
-from recsys_spark.settings.recommend import Algorithm
-from recsys_spark.similarity.hybrid import blend
+from recsys_spark.registry import ALGORITHMS
+from recsys_spark.similarity.hybrid import hybrid_lists
 from recsys_spark.similarity.lists import NeighborLists
-from recsys_spark.store.publish import Basis, new_run
+from recsys_spark.store.publish import RunSource, new_run
 from recsys_spark.store.runs import StoredRun
 from recsys_spark.terminal import print_table
+from recsys_spark.wording import counted
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -37,7 +40,7 @@ log = logging.getLogger(__name__)
 
 Result = dict[str, Any]
 
-SLOW_ALGORITHMS, SLOW_PAST = ("user-knn", "als"), 2_000_000  # ratings
+SLOW_PAST = 2_000_000  # ratings
 WITH_INTERVALS = ("ndcg", "precision", "recall", "map", "hit_rate", "novelty", "rmse", "mae")
 SCHEMA = pa.schema(
     {"task": pa.string(), "algorithm": pa.string()}
@@ -47,7 +50,7 @@ SCHEMA = pa.schema(
 
 
 @job("evaluate")
-def run(spark: SparkSession, request: Request[EvaluateJob]) -> None:
+def run(spark: SparkSession, request: JobRequest[EvaluateJob]) -> None:
     settings = request.settings
     with loaded(spark, request) as inputs:
         experiment, algorithms = Experiment.of(inputs, settings, settings.seed), _algorithms(inputs, settings)
@@ -78,9 +81,9 @@ def run(spark: SparkSession, request: Request[EvaluateJob]) -> None:
 
 def _add_to(model: StoredRun, table: DriverTable, about: dict[str, Any], settings: EvaluateJob) -> None:
     built = model.manifest
-    basis = Basis(built.origin, model, built.options, built.blocks)
+    source = RunSource(built.origin, model, built.options, built.exclusions)
     try:
-        with new_run(table.exchange.spark, settings, "evaluate", basis) as new:
+        with new_run(table.exchange.spark, settings, "evaluate", source) as new:
             new.figures.update(built.figures)
             new.write("evaluation", table, about=about)
     except ConflictError as error:  # the figures are printed, and not worth computing twice
@@ -91,11 +94,10 @@ def _algorithms(inputs: Inputs, settings: EvaluateJob) -> Sequence[str]:
     if chosen := settings.algorithms or (settings.algorithm and [settings.algorithm]):
         return list(dict.fromkeys(chosen))
     if inputs.packed.n_ratings <= SLOW_PAST:
-        return get_args(Algorithm)
-    log.info(
-        "Leaving out %s, which are slow at this size. --algorithms adds them.", " and ".join(SLOW_ALGORITHMS)
-    )
-    return [name for name in get_args(Algorithm) if name not in SLOW_ALGORITHMS]
+        return list(ALGORITHMS)
+    slow = [name for name in ALGORITHMS if algorithm_named(name).is_slow]
+    log.info("Leaving out %s, which are slow at this size. --algorithms adds them.", " and ".join(slow))
+    return [name for name in ALGORITHMS if name not in slow]
 
 
 def _ranking(
@@ -104,12 +106,12 @@ def _ranking(
     if not experiment.has_relevant:
         log.warning("No held-out rating is relevant, so no list can be scored. Lower --relevant-from.")
         return
-    fitter = experiment.fitter
+    data = experiment.data
     for algorithm in algorithms:
         log.info("Scoring %s", algorithm)
-        listed = experiment.lists(fitter.fit(algorithm, settings, tables))
+        listed = experiment.lists(algorithm_named(algorithm).fit(data, tables, settings))
         figures = scoring.score_lists(
-            listed, experiment.holdout, experiment.relevant_from, fitter.counts, fitter.packed.n_users
+            listed, experiment.holdout, experiment.relevant_from, data.counts, data.packed.n_users
         )
         yield {"task": "ranking", "algorithm": algorithm} | figures
 
@@ -117,30 +119,28 @@ def _ranking(
 def _rating(
     experiment: Experiment, tables: NeighborTables, algorithms: Sequence[str], settings: EvaluateJob
 ) -> Iterator[Result]:
-    fitter, holdout = experiment.fitter, experiment.holdout
-    if not fitter.scale.explicit:
+    data, holdout = experiment.data, experiment.holdout
+    if not data.scale.explicit:
         return
-    baseline = prediction.Baseline.fit(fitter.packed, fitter.n_items, fitter.scale)
-    predictions = {"baseline": prediction.by_baseline(baseline, holdout, fitter.counts)}
+    baseline = rating_prediction.Baseline.fit(data.packed, data.n_items, data.scale)
+    predictions = {"baseline": rating_prediction.by_baseline(baseline, holdout, data.counts)}
     if "item-knn" in algorithms:
-        predictions["item-knn"] = prediction.by_neighbors(baseline, holdout, tables.by_ratings)
+        predictions["item-knn"] = rating_prediction.by_neighbors(baseline, holdout, tables.by_ratings)
     if "als" in algorithms:
-        factors = fit_item_factors(
-            fitter.packed, fitter.n_items, baseline.residuals, settings, implicit=False
-        )
-        predictions["als"] = prediction.by_factors(baseline, holdout, factors, settings.als_l2)
+        factors = fit_item_factors(data.packed, data.n_items, baseline.residuals, settings, implicit=False)
+        predictions["als"] = rating_prediction.by_factors(baseline, holdout, factors, settings.als_l2)
     for algorithm, predicted in predictions.items():
         yield {"task": "rating", "algorithm": algorithm} | scoring.score_predictions(*predicted, holdout)
 
 
 def _neighbors(experiment: Experiment, tables: NeighborTables, settings: EvaluateJob) -> Iterator[Result]:
-    training, links = experiment.training, {"ratings": tables.by_ratings}
+    training, by_name = experiment.training, {"ratings": tables.by_ratings}
     if tables.by_content is not None:
         by_ratings, by_content = tables.find_by_ratings(), tables.find_by_content()
         assert isinstance(by_ratings, NeighborLists) and isinstance(by_content, NeighborLists)
-        hybrid = blend(training.items, by_ratings, by_content)
-        links |= {"content": tables.by_content, "hybrid": as_links(hybrid, tables.item_ids)}
-    for name, neighbors in links.items():
+        hybrid = hybrid_lists(training.items, by_ratings, by_content)
+        by_name |= {"content": tables.by_content, "hybrid": as_item_weights(hybrid, tables.item_ids)}
+    for name, neighbors in by_name.items():
         hits = scoring.next_item_hits(neighbors, experiment.holdout, settings.n)
         yield {"task": "neighbors", "algorithm": name} | with_interval("hit_rate", hits)
 
@@ -148,13 +148,13 @@ def _neighbors(experiment: Experiment, tables: NeighborTables, settings: Evaluat
 def _print(results: list[Result], about: dict[str, Any]) -> None:
     simulated = "simulated " if about["simulated"] else ""
     print(
-        f"Split {about['split']}: {about['test_ratings']:,} held-out {simulated}ratings "
-        f"of {about['users']:,} users"
+        f"Split {about['split']}: {counted(about['test_ratings'], f'held-out {simulated}rating')} "
+        f"of {counted(about['users'], 'user')}"
     )
     for task, lead, heading in (
         ("ranking", "ndcg", f"Lists of {about['n']}"),
         ("rating", "rmse", "Predicted ratings"),
-        ("neighbors", "hit_rate", f"The next item among the last one's {about['n']} neighbors"),
+        ("neighbors", "hit_rate", f"The next item among the last one's {counted(about['n'], 'neighbor')}"),
     ):
         if rows := [_cells(result, lead) for result in results if result["task"] == task]:
             print()

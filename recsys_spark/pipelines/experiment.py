@@ -1,4 +1,4 @@
-"""What `evaluate` and `tune` share: inputs cut in two."""
+"""What `evaluate` and `tune` share: the inputs, split into a training part and held-out ratings."""
 
 from __future__ import annotations
 
@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow.compute as pc
 
-from recsys_spark.data.catalog import items_table
+from recsys_spark.algorithms.lists import make_lists, user_batches
+from recsys_spark.algorithms.recommender import Recommender
+from recsys_spark.algorithms.training import TrainingData
 from recsys_spark.errors import DataError
-from recsys_spark.evaluation.fitting import Fitter
 from recsys_spark.evaluation.holdout import Holdout, collect_sample
-from recsys_spark.evaluation.scoring import listed_items
 from recsys_spark.evaluation.splits import Split, plan_split
-from recsys_spark.recommend.recommender import Recommender
+from recsys_spark.inputs.items import items_table
+from recsys_spark.matrix import ragged
 
 if TYPE_CHECKING:
     from recsys_spark.pipelines.common import Inputs
@@ -28,7 +29,7 @@ log = logging.getLogger(__name__)
 class Experiment:
     training: Inputs
     holdout: Holdout
-    fitter: Fitter
+    data: TrainingData
     relevant_from: float
     n: int
 
@@ -46,16 +47,22 @@ class Experiment:
                 f"--split {settings.split} holds out nothing: there are too few ratings for each user, "
                 "or too few different times. Raise --test-share, or try --split random."
             )
-        fitter = Fitter(training.packed, len(training.items))
-        relevant_from = fitter.scale.good if settings.relevant_from is None else settings.relevant_from
-        return Experiment(training, holdout, fitter, relevant_from, settings.n)
+        data = TrainingData(training.packed, len(training.items))
+        relevant_from = data.scale.good if settings.relevant_from is None else settings.relevant_from
+        return Experiment(training, holdout, data, relevant_from, settings.n)
 
     @property
     def has_relevant(self) -> bool:
         return bool((self.holdout.rating >= self.relevant_from).any())
 
     def lists(self, recommender: Recommender) -> np.ndarray:
-        return listed_items(recommender, self.holdout, self.n, self.training.listable, self.fitter.counts)
+        """int[users, n], with -1 past the end of a short list."""
+        batches = []
+        for users in user_batches(self.holdout.known, self.n):
+            lists = make_lists(recommender, users, self.n, self.training.listable, self.data.counts)
+            batches.append(np.full((len(users), self.n), -1))
+            batches[-1][ragged.row_of(lists.indptr), ragged.position_in_row(lists.indptr)] = lists.item_idx
+        return np.concatenate(batches)
 
 
 def training_part(inputs: Inputs, split: Split) -> Inputs:

@@ -1,8 +1,8 @@
-"""Models whose manifests have no `options` and `blocks`: both are worked out from what they do record."""
+"""Models whose manifests have no `options` and `exclusions`: both are derived from what they do record."""
 
 from typing import Any
 
-from recsys_spark.model.recommenders import stored_algorithms
+from recsys_spark.lookup.recommenders import stored_algorithms
 from recsys_spark.settings.input import NONE, InputSettings
 from recsys_spark.settings.jobs import JOBS
 from recsys_spark.store.manifest import HISTORIES, Options
@@ -26,7 +26,7 @@ def options_of(model: StoredRun) -> Options:
     return options
 
 
-def blocks_of(model: StoredRun) -> tuple[str | None, float | None, list[str]]:
+def exclusions_of(model: StoredRun) -> tuple[str | None, float | None, list[str]]:
     """The --exclude file, the --min-mean, and the ids of the items that are blocked for another reason."""
     given = _given_to("build", model) or _given_to(model.manifest.job, model) or {}
     if not stored_algorithms(model) and not given.get(

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 from recsys_spark.errors import SettingsError
 from recsys_spark.pipelines.common import Inputs, loaded, publishing
-from recsys_spark.pipelines.remembered import Request
+from recsys_spark.pipelines.remembered import JobRequest
 from recsys_spark.pipelines.runner import job
 from recsys_spark.settings.jobs import NeighborsJob
 from recsys_spark.settings.similarity import NeighborSettings
 from recsys_spark.similarity.lists import NeighborLists
-from recsys_spark.similarity.neighbors import announce_work, find_neighbors, find_user_neighbors
+from recsys_spark.similarity.neighbors import find_neighbors, find_user_neighbors, log_work
 from recsys_spark.store.publish import NewRun
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 @job("neighbors")
-def run(spark: SparkSession, request: Request[NeighborsJob]) -> None:
+def run(spark: SparkSession, request: JobRequest[NeighborsJob]) -> None:
     settings = request.settings
     if settings.of == "users" and (settings.exclude or settings.min_mean is not None):
         raise SettingsError("--exclude and --min-mean block items, so they do not go with --of users.")
@@ -34,7 +34,7 @@ def run(spark: SparkSession, request: Request[NeighborsJob]) -> None:
 
 
 def rating_neighbors(inputs: Inputs, settings: NeighborSettings) -> NeighborLists:
-    announce_work(inputs.packed, settings)
+    log_work(inputs.packed, settings)
     return find_neighbors(inputs.packed, settings, inputs.listable)
 
 

@@ -12,29 +12,30 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recsys_spark import hints
-from recsys_spark.data.catalog import read_catalog
+from recsys_spark.algorithms.lists import REASON_TEXTS, make_lists, user_batches
+from recsys_spark.algorithms.neighbor_tables import NeighborSource
+from recsys_spark.algorithms.recommender import Recommender, algorithm_named
+from recsys_spark.algorithms.training import TrainingData
 from recsys_spark.engine.tables import LazyTable
 from recsys_spark.errors import ModelError
-from recsys_spark.evaluation.fitting import Fitter
-from recsys_spark.evaluation.tables import Table
-from recsys_spark.model.items import display_title
-from recsys_spark.model.recommenders import open_recommender, table_name
-from recsys_spark.pipelines import blocking
-from recsys_spark.pipelines.common import Inputs, asks_for_the_build, loaded, publishing, stored
+from recsys_spark.inputs.catalog import read_catalog
+from recsys_spark.lookup.items import display_title
+from recsys_spark.lookup.recommenders import open_recommender, table_name
+from recsys_spark.matrix import ragged
+from recsys_spark.matrix.histories import Histories
+from recsys_spark.pipelines import exclusions
+from recsys_spark.pipelines.common import Inputs, loaded, publishing, stored, uses_stored_input
 from recsys_spark.pipelines.recommender import neighbor_tables, store_recommender
-from recsys_spark.pipelines.remembered import Request
+from recsys_spark.pipelines.remembered import JobRequest
 from recsys_spark.pipelines.runner import job
 from recsys_spark.pipelines.stored_ratings import write_histories
-from recsys_spark.recommend import ragged
-from recsys_spark.recommend.histories import Histories
-from recsys_spark.recommend.lists import REASON_TEXTS, blocks, make_lists
-from recsys_spark.recommend.recommender import Recommender
 from recsys_spark.settings.base import Settings
 from recsys_spark.settings.recommend import DEFAULT_ALGORITHM, RecommendSettings
 from recsys_spark.settings.similarity import ContentSettings, NeighborSettings
 from recsys_spark.store.manifest import HISTORIES
 from recsys_spark.store.publish import NewRun
 from recsys_spark.store.runs import StoredRun
+from recsys_spark.wording import counted
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -46,8 +47,8 @@ log = logging.getLogger(__name__)
 
 
 @job("recommend-all")
-def run(spark: SparkSession, request: Request[RecommendAllJob]) -> None:
-    build = request.model if asks_for_the_build(request) else None
+def run(spark: SparkSession, request: JobRequest[RecommendAllJob]) -> None:
+    build = request.model if uses_stored_input(request) else None
     with (stored if build and build.has(HISTORIES) else loaded)(spark, request) as inputs:
         if build and not inputs.model:
             raise _input_has_changed(build, "ratings")
@@ -58,7 +59,7 @@ def run(spark: SparkSession, request: Request[RecommendAllJob]) -> None:
                 _recommend(new, inputs, request)
 
 
-def _recommend(new: NewRun, inputs: Inputs, request: Request[RecommendAllJob]) -> None:
+def _recommend(new: NewRun, inputs: Inputs, request: JobRequest[RecommendAllJob]) -> None:
     model, given = inputs.model, request.given
     histories = model.manifest.tables.get(HISTORIES) if model else None
     algorithm = given.algorithm or (histories.about["algorithm"] if histories else DEFAULT_ALGORITHM)
@@ -76,7 +77,8 @@ def _recommend(new: NewRun, inputs: Inputs, request: Request[RecommendAllJob]) -
 def write_recommendations(
     new: NewRun, inputs: Inputs, algorithm: str, recommender: Recommender, n: int
 ) -> None:
-    log.info("Listing %s items for each of %s users, by %s", n, f"{inputs.packed.n_users:,}", algorithm)
+    users = counted(inputs.packed.n_users, "user")
+    log.info("Listing %s for each of %s, by %s", counted(n, "item"), users, algorithm)
     about = {"algorithm": algorithm, "n": n}
     new.write("recommendations", list_table(inputs, recommender, n), [table_name(algorithm)], about)
 
@@ -89,12 +91,12 @@ def list_table(inputs: Inputs, recommender: Recommender, n: int) -> LazyTable:
     schema = pa.schema(ids | {"rank": pa.int32(), "score": pa.float64(), "reason": pa.string()})
 
     def for_slice(_: int, users: UserSlice) -> Iterator[pa.Table]:
-        for histories in blocks(Histories.of(users), n):
+        for histories in user_batches(Histories.of(users), n):
             lists = make_lists(recommender, histories, n, allowed, counts)
             because = titles.take(pa.array(lists.because_idx, mask=lists.because_idx < 0)).fill_null("")
             reasons = pc.binary_join_element_wise(pa.array(REASON_TEXTS).take(lists.reason), because, "")
-            ranks = (ragged.places(lists.indptr) + 1).astype(np.int32)
-            owners = histories.user_ids.take(ragged.owners(lists.indptr))
+            ranks = (ragged.position_in_row(lists.indptr) + 1).astype(np.int32)
+            owners = histories.user_ids.take(ragged.row_of(lists.indptr))
             yield pa.table(
                 [owners, item_ids.take(lists.item_idx), ranks, lists.score, reasons], schema=schema
             )
@@ -102,7 +104,7 @@ def list_table(inputs: Inputs, recommender: Recommender, n: int) -> LazyTable:
     return inputs.packed.table("Recommending", for_slice, schema)
 
 
-def _are_fresh(inputs: Inputs, request: Request[RecommendAllJob]) -> bool:
+def _are_fresh(inputs: Inputs, request: JobRequest[RecommendAllJob]) -> bool:
     """Whether the last run was a build that repeated this very job, as in a schedule that runs both."""
     last = inputs.model.manifest if inputs.model else None
     return bool(
@@ -110,11 +112,11 @@ def _are_fresh(inputs: Inputs, request: Request[RecommendAllJob]) -> bool:
         and last.job == "build"
         and "recommendations" in last.tables
         and (last.options or {}).get("recommend-all") == request.options["recommend-all"]
-        and last.blocks == blocking.for_manifest(inputs.rules)
+        and last.exclusions == exclusions.for_manifest(inputs.rules)
     )
 
 
-def _fit(inputs: Inputs, request: Request[RecommendAllJob], algorithm: str) -> Recommender:
+def _fit(inputs: Inputs, request: JobRequest[RecommendAllJob], algorithm: str) -> Recommender:
     """From the model's own neighbor tables, unless the options ask for others."""
     model, settings = inputs.model, request.settings
     tables, columns = neighbor_tables(inputs, settings), ["item_id", "neighbor_id", "rank", "score"]
@@ -124,10 +126,10 @@ def _fit(inputs: Inputs, request: Request[RecommendAllJob], algorithm: str) -> R
         tables.find_by_content = lambda: model.read("content_neighbors", columns)
     elif model and inputs.origin["catalog"] and not inputs.catalog:
         tables.find_by_content = lambda: _by_catalog(inputs, settings, model)
-    return Fitter(inputs.packed, len(inputs.items)).fit(algorithm, settings, tables)
+    return algorithm_named(algorithm).fit(TrainingData(inputs.packed, len(inputs.items)), tables, settings)
 
 
-def _by_catalog(inputs: Inputs, settings: RecommendAllJob, model: StoredRun) -> Table | None:
+def _by_catalog(inputs: Inputs, settings: RecommendAllJob, model: StoredRun) -> NeighborSource | None:
     """A model stores only some of a catalog's fields, so new content neighbors need the catalog itself."""
     catalog = read_catalog(inputs.exchange.spark, settings)
     if catalog is None or not model.manifest.made_from(inputs.origin | {"catalog": catalog.origin}):

@@ -5,10 +5,10 @@ from __future__ import annotations
 from functools import cache
 from typing import TYPE_CHECKING
 
+from recsys_spark.algorithms.neighbor_tables import NeighborTables
+from recsys_spark.algorithms.recommender import Recommender
 from recsys_spark.engine.tables import DriverTable
-from recsys_spark.evaluation.tables import NeighborTables
-from recsys_spark.model.recommenders import recommender_table, table_name
-from recsys_spark.recommend.recommender import Recommender
+from recsys_spark.lookup.recommenders import recommender_table, table_name
 from recsys_spark.similarity.content import find_content_neighbors
 from recsys_spark.similarity.neighbors import find_neighbors, find_user_neighbors
 from recsys_spark.store.manifest import HISTORIES
@@ -38,9 +38,9 @@ def neighbor_tables(inputs: Inputs, settings: BuildJob) -> NeighborTables:
 
 def store_recommender(run: NewRun, inputs: Inputs, algorithm: str, recommender: Recommender) -> None:
     table, about = recommender_table(recommender)
-    # `build` writes the histories again, which retires the recommenders that were added since the last one.
-    # item-knn is a copy of `neighbors`. The others outlive that table, so trying a measure breaks nothing.
-    depends_on = [HISTORIES, "neighbors"] if algorithm == "item-knn" else [HISTORIES]
+    # `build` writes the histories again, and so drops the recommenders that were added since the last one.
+    # Most outlast a new `neighbors` table, so that trying a measure does not break `recommend`.
+    depends_on = [HISTORIES, "neighbors"] if recommender.copies_the_neighbor_table else [HISTORIES]
     run.write(
         table_name(algorithm),
         DriverTable(inputs.exchange, table),

@@ -12,10 +12,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from recsys_spark.data import locate
 from recsys_spark.engine.platform import is_local
 from recsys_spark.engine.storage import local_path
 from recsys_spark.errors import SettingsError
+from recsys_spark.inputs import locate
 from recsys_spark.pipelines.migration import options_of
 from recsys_spark.settings.base import flag
 from recsys_spark.settings.input import NONE, InputSettings
@@ -34,23 +34,23 @@ J_co = TypeVar("J_co", bound=Job, covariant=True)
 INPUT = "input"
 TABLE_GROUPS = ("neighbors", "content", "user-neighbors")  # jobs that make one table
 PATHS = ("data", "items", "scratch")
-HOW_IT_RUNS = ("table_prefix", "task_memory", "scratch")
-MEAN_SOMETHING_ELSE = {"evaluate": ["algorithm"], "report": ["min_ratings"]}  # than they do to `build`
-# blocking.py remembers --exclude, and --keep-runs is taken from the last run.
+RUNTIME_OPTIONS = ("table_prefix", "task_memory", "scratch")
+NOT_INHERITED = {"evaluate": ["algorithm"], "report": ["min_ratings"]}  # they differ in `build`
+# exclusions.py remembers --exclude, and --keep-runs is taken from the last run.
 NOT_REMEMBERED = ("out", "fresh", "accept_changes", "verbose", "of", "exclude", "keep_runs")
 
 
 @dataclass(frozen=True)
-class Request(Generic[J_co]):
+class JobRequest(Generic[J_co]):
     job: str
     given: J_co
     settings: J_co  # with what is remembered
     remembered: dict[str, Any]  # the options that were not given
     model: StoredRun | None  # the one in --out when the job began
-    continues: bool  # whether the job works on that model's source, so that choices made for it still hold
+    continues: bool  # whether the job reads that model's source, so that its exclusions still apply
     options: Options  # for the new manifest
 
-    def say_what_is_remembered(self, with_input: bool) -> None:
+    def log_remembered(self, with_input: bool) -> None:
         shown = {
             k: v for k, v in self.remembered.items() if with_input or k not in InputSettings.model_fields
         }
@@ -61,7 +61,7 @@ class Request(Generic[J_co]):
             )
 
 
-def make_request(spark: SparkSession, job: str, given: J, model: StoredRun | None) -> Request[J]:
+def make_request(spark: SparkSession, job: str, given: J, model: StoredRun | None) -> JobRequest[J]:
     typed = given.model_dump(mode="json", exclude_unset=True, by_alias=True)
     group = "user-neighbors" if typed.get("of") == "users" else job
     stored = options_of(model) if model else {}
@@ -84,27 +84,27 @@ def make_request(spark: SparkSession, job: str, given: J, model: StoredRun | Non
     options = _to_store(
         group, typed if group == "recommend-all" else values, values, stored if continues else {}
     )
-    return Request(job, given, settings, remembered, model, continues, options)
+    return JobRequest(job, given, settings, remembered, model, continues, options)
 
 
 def _options_for(group: str, typed: dict[str, Any], stored: Options) -> dict[str, Any]:
     built = stored.get("build")
     if group in TABLE_GROUPS:
-        # A job with options of its own is another recipe, which the last one's must not leak into.
+        # A job that is given options of its own does not inherit those of its last run.
         is_repeat = not (typed.keys() - Job.model_fields.keys() - {"of"}) and "min_mean" not in typed
         own = stored.get(group, {})
         # With --of users, options such as --min-ratings mean something else.
-        shared = _how_it_runs(built or {}) if group == "user-neighbors" else built or {}
-        return shared | (own if is_repeat else _how_it_runs(own))
+        shared = _runtime_options(built or {}) if group == "user-neighbors" else built or {}
+        return shared | (own if is_repeat else _runtime_options(own))
     if built is None:
         built = stored.get("content", {}) | stored.get("neighbors", {})
-    left_out = ("min_mean", *MEAN_SOMETHING_ELSE.get(group, ()))  # a table job's --min-mean is for its table
+    left_out = ("min_mean", *NOT_INHERITED.get(group, ()))  # a table job's --min-mean is for its table
     return {name: value for name, value in built.items() if name not in left_out}
 
 
 def _to_store(group: str, own: dict[str, Any], values: dict[str, Any], carried: Options) -> Options:
     own = {k: v for k, v in own.items() if k not in (*NOT_REMEMBERED, *InputSettings.model_fields)}
-    if own.get("measure") == "euclidean":  # its own defaults, which must not outlast it
+    if own.get("measure") == "euclidean":  # its defaults must not carry over to another measure
         own = {k: v for k, v in own.items() if k not in ("shrinkage", "min_support") or v != 0}
     if group not in TABLE_GROUPS:
         own.pop("min_mean", None)
@@ -125,8 +125,8 @@ def _with_absolute_paths(options: dict[str, Any]) -> dict[str, Any]:
     return {name: absolute(value) if value and name in PATHS else value for name, value in options.items()}
 
 
-def _how_it_runs(options: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if name in HOW_IT_RUNS}
+def _runtime_options(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if name in RUNTIME_OPTIONS}
 
 
 def _is_same_data(given: Job, model: StoredRun | None, stored: Options) -> bool:

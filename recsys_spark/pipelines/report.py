@@ -6,8 +6,8 @@ from pathlib import PurePosixPath
 
 from pyspark.sql import SparkSession
 
-from recsys_spark.pipelines.common import asks_for_the_build, loaded, stored
-from recsys_spark.pipelines.remembered import Request
+from recsys_spark.pipelines.common import loaded, stored, uses_stored_input
+from recsys_spark.pipelines.remembered import JobRequest
 from recsys_spark.pipelines.runner import job
 from recsys_spark.pipelines.stored_ratings import has_exact_ratings
 from recsys_spark.report.document import render
@@ -21,11 +21,11 @@ log = logging.getLogger(__name__)
 
 
 @job("report")
-def run(spark: SparkSession, request: Request[ReportJob]) -> None:
+def run(spark: SparkSession, request: JobRequest[ReportJob]) -> None:
     settings = request.settings
     parent, slash, file_name = settings.to.rpartition("/")
     folder = open_folder(parent + slash or ".")
-    is_stored = request.model and asks_for_the_build(request) and has_exact_ratings(request.model)
+    is_stored = request.model and uses_stored_input(request) and has_exact_ratings(request.model)
     with (stored if is_stored else loaded)(spark, request) as inputs:
         refuse_to_replace(settings.to, inputs.origin, (rule.exclude for rule in inputs.rules.values()))
         packed, source = inputs.packed, inputs.origin["ratings"]

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, TypeVar
 from recsys_spark.engine import scratch
 from recsys_spark.engine.platform import is_local
 from recsys_spark.errors import ConflictError
-from recsys_spark.pipelines.remembered import Request, make_request
+from recsys_spark.pipelines.remembered import JobRequest, make_request
 from recsys_spark.settings.jobs import Job
 from recsys_spark.store.attempts import recorded
 from recsys_spark.store.folders import explained, open_folder
@@ -25,23 +25,23 @@ J = TypeVar("J", bound=Job)
 R = TypeVar("R")
 
 MOST_TRIES = 3
-MAKE_A_MODEL = ("build", "neighbors", "content", "recommend-all")
+PUBLISHING_JOBS = ("build", "neighbors", "content", "recommend-all")
 
 
-def job(name: str) -> Callable[[Callable[[SparkSession, Request[J]], R]], Callable[[SparkSession, J], R]]:
-    """Turns a function of a request into a function of the options that were given."""
+def job(name: str) -> Callable[[Callable[[SparkSession, JobRequest[J]], R]], Callable[[SparkSession, J], R]]:
+    """Decorates a job's `run`, which gets a JobRequest. Callers pass the options that the user gave."""
 
-    def decorate(work: Callable[[SparkSession, Request[J]], R]) -> Callable[[SparkSession, J], R]:
+    def decorate(work: Callable[[SparkSession, JobRequest[J]], R]) -> Callable[[SparkSession, J], R]:
         return lambda spark, given: _run(spark, name, given, work)
 
     return decorate
 
 
-def _run(spark: SparkSession, name: str, given: J, work: Callable[[SparkSession, Request[J]], R]) -> R:
+def _run(spark: SparkSession, name: str, given: J, work: Callable[[SparkSession, JobRequest[J]], R]) -> R:
     with explained("open", given.out):
         folder = open_folder(given.out, spark)
     model = next(published_runs(folder), None)
-    with recorded(folder, name) if model or name in MAKE_A_MODEL else nullcontext(), scratch.scope():
+    with recorded(folder, name) if model or name in PUBLISHING_JOBS else nullcontext(), scratch.scope():
         for _ in range(MOST_TRIES):
             request = make_request(spark, name, given, model)
             _clear_shared_scratch(spark, request.settings.scratch)

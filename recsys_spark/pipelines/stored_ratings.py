@@ -9,11 +9,11 @@ import numpy as np
 import pyarrow as pa
 
 from recsys_spark.engine.exchange import Blocks, Exchange
+from recsys_spark.matrix import ragged
+from recsys_spark.matrix.histories import latest_first
 from recsys_spark.matrix.pack import count_slices, pack_pieces, to_pieces
 from recsys_spark.matrix.packed import PackedRatings
 from recsys_spark.matrix.slices import NO_TIME, UserSlice
-from recsys_spark.recommend import ragged
-from recsys_spark.recommend.histories import latest_first
 from recsys_spark.store.manifest import HISTORIES
 from recsys_spark.store.publish import NewRun
 from recsys_spark.store.runs import StoredRun
@@ -28,7 +28,7 @@ def write_histories(run: NewRun, packed: PackedRatings, default_algorithm: str) 
 
     def to_rows(_: int, users: UserSlice) -> Iterator[pa.Table]:
         order, later = latest_first(users.indptr, users.item_idx, users.timestamp)
-        owners = users.user_ids.take(ragged.owners(users.indptr))
+        owners = users.user_ids.take(ragged.row_of(users.indptr))
         columns = [owners, users.item_idx[order], users.rating[order], later]
         if users.timestamp is not None:
             timestamp = users.timestamp[order]

@@ -4,26 +4,25 @@ from __future__ import annotations
 
 import json
 import logging
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Callable
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from recsys_spark import hints
+from recsys_spark.algorithms.neighbor_tables import NeighborTables
+from recsys_spark.algorithms.recommender import NEIGHBOR_OPTIONS, SearchSpace, algorithm_named
 from recsys_spark.errors import DataError
 from recsys_spark.evaluation.metrics import ndcg
 from recsys_spark.evaluation.scoring import next_item_hits
-from recsys_spark.evaluation.search import Point, climb
+from recsys_spark.evaluation.search import Params, coordinate_search
 from recsys_spark.evaluation.splits import plan_split
-from recsys_spark.evaluation.tables import NeighborTables
 from recsys_spark.pipelines.common import loaded
 from recsys_spark.pipelines.experiment import Experiment, training_part
 from recsys_spark.pipelines.recommender import neighbor_tables
-from recsys_spark.pipelines.remembered import Request
+from recsys_spark.pipelines.remembered import JobRequest
 from recsys_spark.pipelines.runner import job
-from recsys_spark.recommend.blend import Mix
 from recsys_spark.settings.evaluate import TuneSettings
 from recsys_spark.settings.recommend import DEFAULT_ALGORITHM
 from recsys_spark.store.folders import explained, open_folder
@@ -36,34 +35,11 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-Choices = Mapping[str, Sequence[Any]]
-
-MARGIN = 1.0  # standard errors
-NEIGHBORS: Choices = {
-    "measure": ["cosine", "jaccard", "llr", "rp3beta"],
-    "weighting": ["none", "binary", "tfidf", "bm25"],
-    "shrinkage": [0, 5, 20, 100],
-}
-RECENCY: Choices = {"half_life": [0, 1.5, 4, 10, 30]}
-EASE: Choices = {"ease_l2": [20, 80, 250, 800, 3000], **RECENCY}
-OWN_CHOICES: Mapping[str, Choices] = {
-    "blend": {
-        **EASE,
-        "follow_weight": [0, 0.3, 1, 2, 5],
-        "knn_weight": [0, 0.1, 0.5, 2, 8],
-        "popularity_bias": [-0.5, -0.3, -0.15, 0, 0.2],
-        "quality_bias": [0, 0.2, 0.5],
-    },
-    "ease": EASE,
-    "item-knn": {**NEIGHBORS, **RECENCY},
-    "user-knn": NEIGHBORS,
-    "als": {"als_confidence": [0.5, 2, 10], "als_l2": [0.02, 0.1, 0.5], "als_rank": [16, 32, 64], **RECENCY},
-    "popular": {},
-}
+MARGIN = 1.0  # standard errors that a value must gain
 
 
 @job("tune")
-def run(spark: SparkSession, request: Request[TuneJob]) -> None:
+def run(spark: SparkSession, request: JobRequest[TuneJob]) -> None:
     settings = request.settings
     algorithm = settings.algorithm or DEFAULT_ALGORITHM
     parent, slash, file_name = settings.to.rpartition("/")
@@ -99,44 +75,44 @@ def run(spark: SparkSession, request: Request[TuneJob]) -> None:
 
 class _Search:
     def __init__(self, experiment: Experiment, settings: TuneJob, algorithm: str) -> None:
-        self._experiment, self._settings, self._algorithm = experiment, settings, algorithm
+        self._experiment, self._settings, self._algorithm = experiment, settings, algorithm_named(algorithm)
         self._tables = lru_cache(maxsize=1)(self._find_tables)
         self._content = neighbor_tables(experiment.training, settings).find_by_content
-        # The blend leans on the neighbor table too little to judge it, but `build` publishes that table.
-        self._stages: list[tuple[Choices, Callable[[Point], np.ndarray]]] = [
-            (OWN_CHOICES[algorithm], self.ndcg)
+        self._stages: list[tuple[SearchSpace, Callable[[Params], np.ndarray]]] = [
+            (self._algorithm.search_space, self.ndcg)
         ]
-        if algorithm in ("blend", "ease"):
-            self._stages.insert(0, (NEIGHBORS, self._next_item_hits))
-        usual = asdict(Mix.usual(experiment.training.packed.n_users))
-        current = usual | settings.model_dump(exclude_none=True)
+        if self._algorithm.tunes_the_neighbor_table:
+            self._stages.insert(0, (NEIGHBOR_OPTIONS, self._next_item_hits))
+        defaults = self._algorithm.defaults(experiment.training.packed.n_users)
+        current = defaults | settings.model_dump(exclude_none=True)
         self.start = {name: current[name] for choices, _ in self._stages for name in choices}
 
-    def best(self, given: set[str]) -> Point:
+    def best(self, given: set[str]) -> Params:
         """The options that were given stay. Those that are only remembered are where the search starts."""
-        point, fixed = self.start, given | self._pointless()
+        params, fixed = self.start, given | self._without_effect()
         for choices, score in self._stages:
-            point = climb(
-                point, {name: choices[name] for name in choices if name not in fixed}, score, MARGIN
+            params = coordinate_search(
+                params, {name: choices[name] for name in choices if name not in fixed}, score, MARGIN
             )
-        return point
+        return params
 
-    def ndcg(self, point: Point) -> np.ndarray:
-        experiment, settings = self._experiment, self._settings.model_copy(update=point)
-        listed = experiment.lists(experiment.fitter.fit(self._algorithm, settings, self._tables_for(point)))
-        return _logged("nDCG", point, ndcg(*experiment.holdout.hits(listed, experiment.relevant_from)))
+    def ndcg(self, params: Params) -> np.ndarray:
+        experiment, settings = self._experiment, self._settings.model_copy(update=params)
+        listed = experiment.lists(self._algorithm.fit(experiment.data, self._tables_for(params), settings))
+        return _logged("nDCG", params, ndcg(*experiment.holdout.hits(listed, experiment.relevant_from)))
 
-    def _next_item_hits(self, point: Point) -> np.ndarray:
-        hits = next_item_hits(self._tables_for(point).by_ratings, self._experiment.holdout, self._settings.n)
-        return _logged("hit rate", {name: point[name] for name in NEIGHBORS}, hits)
+    def _next_item_hits(self, params: Params) -> np.ndarray:
+        hits = next_item_hits(self._tables_for(params).by_ratings, self._experiment.holdout, self._settings.n)
+        return _logged("hit rate", {name: params[name] for name in NEIGHBOR_OPTIONS}, hits)
 
-    def _pointless(self) -> set[str]:
-        fitter = self._experiment.fitter
-        needs = {"half_life": fitter.packed.has_times, "follow_weight": fitter.packed.has_times}
-        return {name for name, met in (needs | {"quality_bias": fitter.scale.explicit}).items() if not met}
+    def _without_effect(self) -> set[str]:
+        """The options that have no effect on these ratings."""
+        data = self._experiment.data
+        needs = {"half_life": data.packed.has_times, "follow_weight": data.packed.has_times}
+        return {name for name, met in (needs | {"quality_bias": data.scale.explicit}).items() if not met}
 
-    def _tables_for(self, point: Point) -> NeighborTables:
-        return self._tables(**{name: point[name] for name in NEIGHBORS if name in point})
+    def _tables_for(self, params: Params) -> NeighborTables:
+        return self._tables(**{name: params[name] for name in NEIGHBOR_OPTIONS if name in params})
 
     def _find_tables(self, **changes: Any) -> NeighborTables:
         tables = neighbor_tables(self._experiment.training, self._settings.model_copy(update=changes))
@@ -144,11 +120,11 @@ class _Search:
         return tables
 
 
-def _logged(metric: str, point: Point, scores: np.ndarray) -> np.ndarray:
+def _logged(metric: str, params: Params, scores: np.ndarray) -> np.ndarray:
     log.info(
         "%s %.4f with %s",
         metric,
         scores.mean(),
-        ", ".join(f"{name} {value}" for name, value in point.items()),
+        ", ".join(f"{name} {value}" for name, value in params.items()),
     )
     return scores

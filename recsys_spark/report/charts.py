@@ -96,7 +96,7 @@ def mean_against_count_chart(
     _log_scale(axes, "x", by_count["edges"])
     if is_long_tailed(by_mean["edges"][0], by_mean["edges"][-1]):
         _log_scale(axes, "y", by_mean["edges"])
-    # As a picture, the dots weigh the same for half a million items as for a hundred.
+    # The dots are rasterized, so that the file's size does not grow with the items.
     opacity = float(np.clip(25 / np.sqrt(len(counts)), 0.05, 0.7))
     axes.plot(
         counts, means, "o", markersize=4, markeredgewidth=0, color=ACCENT, alpha=opacity, rasterized=True

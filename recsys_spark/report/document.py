@@ -3,7 +3,7 @@
 import pyarrow as pa
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from recsys_spark.model.items import display_title
+from recsys_spark.lookup.items import display_title
 from recsys_spark.report import charts
 from recsys_spark.report.distributions import Figures
 

@@ -5,18 +5,18 @@ from collections import Counter
 import numpy as np
 import pyarrow as pa
 
+from recsys_spark.lookup import charts
+from recsys_spark.lookup.items import Filters, ItemIndex
 from recsys_spark.matrix.packed import PackedRatings
-from recsys_spark.model import charts
-from recsys_spark.model.items import Filters, ItemIndex
+from recsys_spark.report.counts import RatingCounts, count_ratings, count_ratings_in_bins
 from recsys_spark.report.distributions import Figures, count_distribution, histogram, timeline, value_edges
-from recsys_spark.report.tally import Tally, count_ratings_in_bins, tally
 
 CHART_LENGTH = 10
 
 
 def rating_figures(packed: PackedRatings, items: pa.Table, min_ratings: int | None) -> Figures:
     """`items` is the table of that name, with titles. Figures that the input cannot give are None."""
-    counted = tally(packed)
+    counted = count_ratings(packed)
     counts = packed.item_counts
     index = ItemIndex(items)
     minimum = Filters(min_ratings=min_ratings)
@@ -45,7 +45,7 @@ def rating_figures(packed: PackedRatings, items: pa.Table, min_ratings: int | No
     }
 
 
-def _ratings(packed: PackedRatings, counted: Tally) -> Figures:
+def _ratings(packed: PackedRatings, counted: RatingCounts) -> Figures:
     if counted.ratings_by_value is None:
         edges = value_edges(counted.lowest, counted.highest)
         bars = histogram(edges, count_ratings_in_bins(packed, edges))

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow.compute as pc
 
-from recsys_spark.model.model import Model
+from recsys_spark.lookup.model import Model
 from recsys_spark.report.distributions import Figures
 from recsys_spark.store.runs import StoredRun
 

@@ -11,8 +11,8 @@ import orjson
 from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from recsys_spark.model.exports import match_export
-from recsys_spark.model.model import Model
+from recsys_spark.lookup.exports import match_export
+from recsys_spark.lookup.model import Model
 from recsys_spark.serving import schemas
 from recsys_spark.serving.overview import overview
 

@@ -9,11 +9,11 @@ from fastapi.staticfiles import StaticFiles
 
 from recsys_spark.errors import RecsysError
 from recsys_spark.serving import api
+from recsys_spark.serving.errors import BodyLimit, handle_invalid_request, handle_user_error
 from recsys_spark.serving.live import LiveModel
-from recsys_spark.serving.refusals import BodyLimit, refuse_invalid, refuse_mistake
 
 PAGE = Path(__file__).with_name("page")
-# The browser itself then holds the page to its word: nothing from the network, and no inline script.
+# The browser then blocks other hosts and inline scripts.
 PAGE_HEADERS = {"Content-Security-Policy": "default-src 'self'; img-src 'self' data:; base-uri 'none'"}
 
 
@@ -23,7 +23,7 @@ def create_app(live: LiveModel) -> FastAPI:
         version="1",
         docs_url=None,  # both of FastAPI's own pages load their scripts from a CDN
         redoc_url=None,
-        exception_handlers={RecsysError: refuse_mistake, RequestValidationError: refuse_invalid},
+        exception_handlers={RecsysError: handle_user_error, RequestValidationError: handle_invalid_request},
     )
     app.state.live = live
     app.add_middleware(BodyLimit)

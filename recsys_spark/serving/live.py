@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from recsys_spark.errors import RecsysError
-from recsys_spark.model.model import Model
+from recsys_spark.lookup.model import Model
 from recsys_spark.store.runs import Location, manifest_files, required_run
 
 log = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.5
-RETRY_SECONDS = 30  # what looked like a broken run may have been a store's bad moment
+RETRY_SECONDS = 30  # a run may have failed to load only because of a passing storage error
 
 
 class LiveModel:
@@ -24,9 +24,7 @@ class LiveModel:
 
     def __init__(self, uri: Location) -> None:
         self._uri = uri
-        self.current = Model.open(
-            uri
-        ).warm_indexes()  # `following` does the rest, while requests are answered
+        self.current = Model.open(uri).warm_indexes()  # `following` loads the rest
         self.stale = False  # True while the newest run cannot be served
         self._tried: list[tuple[int, str]] = []
         self._retry_at = 0.0

@@ -1,8 +1,8 @@
-"""What a client needs to know about a model before it asks anything."""
+"""The answer of `/api/model`: what the model holds, and what a client can ask of it."""
 
 import hashlib
 
-from recsys_spark.model.model import Model
+from recsys_spark.lookup.model import Model
 from recsys_spark.serving.schemas import Overview
 
 
@@ -18,7 +18,7 @@ def overview(model: Model) -> Overview:
             "run": manifest.number,
             "published_at": manifest.published_at,
             "simulated": model.simulated,
-            # Hashed, because visitors have no business with the server's paths.
+            # Hashed, so that the server's paths stay private.
             "data_set": hashlib.sha256(str(source.get("data")).encode()).hexdigest()[:12],
             "films": model.simulated or has_imdb_ids or "Drama" in model.index.genres,
             "n_items": len(model.items),

@@ -6,9 +6,9 @@ from fastapi import Request
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ConfigDict, Field, StrictFloat, StrictInt, StrictStr, ValidationError
 
-from recsys_spark.model.exports import LARGEST_EXPORT
-from recsys_spark.model.items import Filters
-from recsys_spark.model.model import Chart
+from recsys_spark.lookup.exports import LARGEST_EXPORT
+from recsys_spark.lookup.items import Filters
+from recsys_spark.lookup.model import Chart
 
 MOST_ROWS = 1000
 MOST_ITEMS = 50_000  # MovieLens' heaviest user has about 32,000 ratings
@@ -20,12 +20,12 @@ By = Literal["ratings", "content", "hybrid"]
 Length = Annotated[int, Field(ge=1, le=MOST_ROWS, description="How many rows to list.")]
 
 
-class Asked(BaseModel):
+class StrictModel(BaseModel):
     # A misspelt filter that was ignored would show what the caller meant to hide.
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
-class Query(Asked):
+class Query(StrictModel):
     """Read here and not by FastAPI, which inspects each field on each request: 40% of a look-up's time."""
 
     @classmethod
@@ -75,7 +75,7 @@ class TopQuery(ListQuery):
     order: Chart = "most-rated"
 
 
-class Rating(Asked):
+class Rating(StrictModel):
     item_id: ItemId
     rating: StrictFloat | None = Field(None, description="On the model's scale. Left out: a plain like.")
 
@@ -86,7 +86,7 @@ class RatingsBody(ListQuery):
     ratings: list[Rating] = Field(max_length=MOST_ITEMS)
 
 
-class LookupBody(Asked):
+class LookupBody(StrictModel):
     item_ids: list[ItemId] = Field(max_length=MOST_ITEMS)
 
 

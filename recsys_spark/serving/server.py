@@ -1,4 +1,4 @@
-"""Putting the application on a port."""
+"""Running the application with uvicorn."""
 
 import gc
 import logging
@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 
 def listen(host: str, port: int) -> socket.socket:
-    """Bound here and not by uvicorn, so that a failure is a plain message and port 0 can be told."""
+    """Bound here and not by uvicorn, for a clear error, and to learn which port 0 stands for."""
     try:
         listener = socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET

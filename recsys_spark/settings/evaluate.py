@@ -38,7 +38,7 @@ class TuneSettings(SplitSettings):
     @field_validator("to")
     @classmethod
     def _is_toml(cls, to: str) -> str:
-        # The file is replaced without asking, so a slip must not be able to name the ratings.
+        # The file is replaced without asking, so a typing error must not be able to name an input.
         if not to.lower().endswith(".toml"):
             raise ValueError("the settings are written as TOML, so the name must end in .toml")
         return to

@@ -10,10 +10,10 @@ from recsys_spark.settings.output import OutputSettings
 from recsys_spark.settings.recommend import RecommendAllSettings, RecommendSettings
 from recsys_spark.settings.report import ReportSettings
 from recsys_spark.settings.runtime import RuntimeSettings
-from recsys_spark.settings.similarity import BlockSettings, ContentSettings, NeighborSettings
+from recsys_spark.settings.similarity import ContentSettings, ExclusionSettings, NeighborSettings
 
 
-class Job(RuntimeSettings, BlockSettings, OutputSettings, InputSettings):
+class Job(RuntimeSettings, ExclusionSettings, OutputSettings, InputSettings):
     """What all jobs take. Pydantic lists the last base's options first."""
 
     @property

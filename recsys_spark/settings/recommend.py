@@ -1,12 +1,16 @@
 """Options of the personal recommenders."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
+from recsys_spark.registry import ALGORITHMS
 from recsys_spark.settings.base import Settings
 
-Algorithm = Literal["blend", "ease", "item-knn", "user-knn", "als", "popular"]
+if TYPE_CHECKING:
+    Algorithm = str
+else:
+    Algorithm = Literal[*ALGORITHMS]
 
 DEFAULT_ALGORITHM: Algorithm = "blend"
 LONGEST_LIST = 1000

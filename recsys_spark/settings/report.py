@@ -15,7 +15,7 @@ class ReportSettings(Settings):
     @field_validator("to")
     @classmethod
     def _is_html(cls, to: str) -> str:
-        # The file is replaced without asking, so a slip must not be able to name the ratings.
+        # The file is replaced without asking, so a typing error must not be able to name an input.
         if not to.lower().endswith((".html", ".htm")):
             raise ValueError("the report is an HTML file, so its name must end in .html")
         return to

@@ -1,15 +1,17 @@
 """Options of the neighbor tables."""
 
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from recsys_spark.registry import MEASURES
 from recsys_spark.settings.base import Settings, split_commas
 
-MeasureName = Literal[
-    "cosine", "pearson", "euclidean", "adjusted-cosine", "jaccard", "lift", "llr", "rp3beta"
-]
-Weighting = Literal["none", "binary", "tfidf", "bm25"]
+if TYPE_CHECKING:
+    MeasureName = str
+else:
+    MeasureName = Literal[*MEASURES]
+WeightingName = Literal["none", "binary", "tfidf", "bm25"]
 
 MAX_TOP_K = 100_000
 
@@ -18,7 +20,7 @@ class ListSettings(Settings):
     top_k: int = Field(100, ge=1, le=MAX_TOP_K, description="Neighbors kept for each item.")
 
 
-class BlockSettings(Settings):
+class ExclusionSettings(Settings):
     """Items that still count as evidence and get lists, but appear in none."""
 
     min_mean: float | None = Field(None, description="List only items whose mean rating is at least this.")
@@ -27,7 +29,7 @@ class BlockSettings(Settings):
 
 class NeighborSettings(ListSettings):
     measure: MeasureName = Field("cosine", description="How two items' ratings are compared.")
-    weighting: Weighting = Field("none", description="Applied to the ratings before the measure.")
+    weighting: WeightingName = Field("none", description="Applied to the ratings before the measure.")
     min_ratings: int = Field(
         1, ge=0, description="Fewest ratings that an item needs, on both sides of a pair."
     )
@@ -35,7 +37,7 @@ class NeighborSettings(ListSettings):
     shrinkage: float = Field(
         20, ge=0, description="Multiplies a score by support / (support + this) (euclidean: 0)."
     )
-    alpha: float = Field(0.8, ge=0, le=5, description="rp3beta: how much less a busy user or item passes on.")
+    alpha: float = Field(0.8, ge=0, le=5, description="rp3beta: the exponent on transition probabilities.")
     beta: float = Field(0.3, ge=0, le=5, description="rp3beta: the penalty on a popular neighbor.")
     engine: Literal["blocked", "join"] = Field(
         "blocked", description="join is the plain DataFrame self-join: the same result, far more slowly."

@@ -19,15 +19,16 @@ from recsys_spark.settings.similarity import ContentSettings, NeighborSettings
 from recsys_spark.similarity.lists import NeighborLists
 from recsys_spark.similarity.neighbors import find_neighbors
 from recsys_spark.similarity.terms import terms_of
+from recsys_spark.wording import counted
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
-    from recsys_spark.data.catalog import Catalog
+    from recsys_spark.inputs.catalog import Catalog
 
 log = logging.getLogger(__name__)
 
-NO_CAP = 2**31 - 1  # CountVectorizer's default drops all but 262,144 terms, without a word
+NO_CAP = 2**31 - 1  # CountVectorizer's default drops all but 262,144 terms, silently
 
 
 def find_content_neighbors(
@@ -41,7 +42,7 @@ def find_content_neighbors(
     terms, ids = terms_of(catalog, settings), items["item_id"].combine_chunks()
     if not len(terms.row):
         return None
-    log.info(f"Comparing {len(catalog.table):,} items by content")
+    log.info("Comparing %s by content", counted(len(catalog.table), "item"))
     item_idx = pc.index_in(catalog.table["item_id"].cast(ids.type), ids)
     offsets = np.searchsorted(terms.row, np.arange(len(item_idx) + 1)).astype(np.int32)
     documents = pa.table({"item_id": item_idx, "terms": pa.ListArray.from_arrays(offsets, terms.term)})

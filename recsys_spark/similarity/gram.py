@@ -5,8 +5,8 @@ import numpy as np
 from recsys_spark.engine.exchange import Blocks
 from recsys_spark.matrix.packed import PackedRatings
 from recsys_spark.settings.similarity import NeighborSettings
-from recsys_spark.similarity.best import neighbor_of
-from recsys_spark.similarity.measures import SHARED_USERS
+from recsys_spark.similarity.kernels.top_k import neighbor_of
+from recsys_spark.similarity.measures.base import SHARED_USERS
 from recsys_spark.similarity.neighbors import self_join
 
 
@@ -15,13 +15,13 @@ def gram_matrix(packed: PackedRatings, n_items: int) -> np.ndarray:
     counts = packed.item_counts[:n_items]
     everything = NeighborSettings(top_k=len(counts), shrinkage=0)
     lists = self_join(packed, everything, SHARED_USERS, np.ones(len(counts), bool))
-    pages, keys, size = lists.pages, lists.keys, len(counts)
+    ranges, keys, size = lists.ranges, lists.keys, len(counts)
 
     def to_rows(index: int, blocks: Blocks) -> Blocks:
-        items = pages.items(keys[index], size)
+        items = ranges.items(keys[index], size)
         rows = np.zeros((len(items), size), np.float32)
         for _, some in blocks:  # no list is cut, so they need no merging
-            rows[some.owners - items.start, neighbor_of(some.lists.standing)] = some.lists.support
+            rows[some.owners - items.start, neighbor_of(some.lists.sort_key)] = some.lists.support
         yield index, (items.start, rows)
 
     bands = packed.exchange.run("Counting shared users", lists.candidates.shuffled(keys), to_rows)

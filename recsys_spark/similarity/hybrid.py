@@ -17,13 +17,13 @@ import numpy as np
 import pyarrow as pa
 
 from recsys_spark.engine.exchange import Blocks, StageInput
-from recsys_spark.similarity.best import Best, neighbor_of, offer_all, score_of, standings_of
+from recsys_spark.similarity.kernels.top_k import TopK, neighbor_of, push_all, score_of, sort_keys_of
 from recsys_spark.similarity.lists import Merger, NeighborLists
 
 CONTENT_WEIGHT = 0.2
 PERIOD_BOOST = 3.5
-PERIOD_YEARS = 4  # this far apart counts as half
-ENOUGH_RATINGS = 5  # with this many, a neighbor is half trusted
+PERIOD_YEARS = 4  # the gap at which `apart` is 0.5
+ENOUGH_RATINGS = 5  # a neighbor with this many gets half of the estimated score by ratings
 
 
 class Entries(NamedTuple):
@@ -34,12 +34,12 @@ class Entries(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Blender:
+class HybridScorer:
     counts: np.ndarray
     years: np.ndarray  # NaN where unknown
     top_k: int
 
-    def blend(self, rated: Entries, alike: Entries) -> Entries:
+    def hybrid_lists(self, rated: Entries, alike: Entries) -> Entries:
         """The union of both lists. Support is the shared raters, where the list by ratings has the pair."""
         n_items = len(self.counts)
         keys = [side.owner.astype(np.int64) * n_items + side.neighbor for side in (rated, alike)]
@@ -49,8 +49,8 @@ class Blender:
         content, support = np.zeros((2, len(pairs)))
         content[at_alike] = alike.score
 
-        # A pair that missed the list by ratings scores at most what its last entry does. It is given that,
-        # as far as the neighbor's own ratings, or else a very close match, vouch for it.
+        # A pair that missed the list by ratings scores at most what its last entry does. It gets that score,
+        # scaled down if the neighbor has few ratings and its content is not nearly the same.
         counts = self.counts[neighbor]
         trust = (counts + ENOUGH_RATINGS * content**2) / (counts + ENOUGH_RATINGS)
         ratings = self._cut_offs(rated)[owner] * trust
@@ -72,52 +72,56 @@ class Blender:
 
 @dataclass(frozen=True, kw_only=True)
 class HybridLists(NeighborLists):
-    """Holds both tables' pages, those by content from the key `offset` on. Merging blends them."""
+    """Holds the ranges of both tables, those by content from the key `offset` on. Merging combines them."""
 
-    blender: Blender
+    scorer: HybridScorer
     offset: int
 
     def _by_task(self) -> StageInput:
-        return self.candidates.shuffled([[*run, *(page + self.offset for page in run)] for run in self.keys])
+        return self.candidates.shuffled(
+            [[*run, *(range_idx + self.offset for range_idx in run)] for run in self.keys]
+        )
 
     def _merger(self, k: int) -> Merger:
-        pages, runs, n_items, blender, offset = (
-            self.pages,
+        ranges, runs, n_items, scorer, offset = (
+            self.ranges,
             self.keys,
             self.n_owners,
-            self.blender,
+            self.scorer,
             self.offset,
         )
         whole = self.k
 
-        def merge(index: int, blocks: Blocks) -> tuple[range, Best]:
-            span = pages.items(runs[index], n_items)
+        def merge(index: int, blocks: Blocks) -> tuple[range, TopK]:
+            span = ranges.items(runs[index], n_items)
             by_table = groupby(blocks, lambda block: block[0] >= offset)
-            merged = {is_content: pages.merge(of_table, span, whole) for is_content, of_table in by_table}
-            rated, alike = (merged.get(side) or Best.empty(len(span), whole) for side in (False, True))
-            best = Best.empty(len(span), k)
-            for first in range(0, len(span), pages.size):
-                some = range(first, min(first + pages.size, len(span)))
-                mixed = blender.blend(_entries(rated, some, span.start), _entries(alike, some, span.start))
-                standings = standings_of(mixed.score, mixed.neighbor)
-                offer_all(best, mixed.owner - span.start, standings, mixed.support)
-            return span, best
+            merged = {is_content: ranges.merge(of_table, span, whole) for is_content, of_table in by_table}
+            rated, alike = (merged.get(side) or TopK.empty(len(span), whole) for side in (False, True))
+            top = TopK.empty(len(span), k)
+            for first in range(0, len(span), ranges.size):
+                some = range(first, min(first + ranges.size, len(span)))
+                mixed = scorer.hybrid_lists(
+                    _entries(rated, some, span.start), _entries(alike, some, span.start)
+                )
+                sort_keys = sort_keys_of(mixed.score, mixed.neighbor)
+                push_all(top, mixed.owner - span.start, sort_keys, mixed.support)
+            return span, top
 
         return merge
 
 
-def blend(items: pa.Table, by_ratings: NeighborLists, by_content: NeighborLists) -> NeighborLists:
+def hybrid_lists(items: pa.Table, by_ratings: NeighborLists, by_content: NeighborLists) -> NeighborLists:
     """Both tables must have the same top k, and list positions in `items`."""
-    pages, offset = by_content.pages, len(items) // by_content.pages.size + 1
+    ranges, offset = by_content.ranges, len(items) // by_content.ranges.size + 1
     years = items["year"].cast(pa.float64()).to_numpy()
-    blender = Blender(items["rating_count"].to_numpy(), years, pages.top_k)
+    scorer = HybridScorer(items["rating_count"].to_numpy(), years, ranges.top_k)
     both = by_ratings.candidates.union(by_content.candidates, offset)
     return HybridLists(
-        by_content.exchange, both, pages, by_content.ids, len(items), blender=blender, offset=offset
+        by_content.exchange, both, ranges, by_content.ids, len(items), scorer=scorer, offset=offset
     )
 
 
-def _entries(best: Best, some: range, first_item: int) -> Entries:
-    lists = best.cut(some.start, some.stop)
+def _entries(top: TopK, some: range, first_item: int) -> Entries:
+    lists = top.cut(some.start, some.stop)
     owners = lists.owners + some.start + first_item
-    return Entries(owners, neighbor_of(lists.standing), score_of(lists.standing), lists.support)
+    return Entries(owners, neighbor_of(lists.sort_key), score_of(lists.sort_key), lists.support)

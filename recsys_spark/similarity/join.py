@@ -11,33 +11,38 @@ from pyspark.sql import functions as F
 
 from recsys_spark.engine.exchange import Batches, Blocks, StageOutput
 from recsys_spark.matrix.slices import UserSlice
-from recsys_spark.similarity.best import standings_of
-from recsys_spark.similarity.lists import Pages
-from recsys_spark.similarity.measures import score_pairs
+from recsys_spark.similarity.kernels.score import score_pairs
+from recsys_spark.similarity.kernels.top_k import sort_keys_of
+from recsys_spark.similarity.lists import ItemRanges
 from recsys_spark.similarity.similarity_input import SimilarityInput
 
 VALUES = pa.schema([("item", pa.int64()), ("user", pa.int64()), ("value", pa.float64())])
-SUMS = ["n", "xy", "x", "y", "xx", "yy"]  # in the order of measures.py
+SUMS = ["n", "xy", "x", "y", "xx", "yy"]  # in the order of measures/base.py
 
 
-def dataframe_join(problem: SimilarityInput, pages: Pages) -> StageOutput:
-    """Lists by page, as `blocked_join` gives them."""
-    packed, valuer, scoring, n_items = problem.packed, problem.valuer, problem.scoring, problem.n_items
+def dataframe_join(join_input: SimilarityInput, ranges: ItemRanges) -> StageOutput:
+    """Partial lists by range of items, as `blocked_join` gives them."""
+    packed, weighting, scoring, n_items = (
+        join_input.packed,
+        join_input.weighting,
+        join_input.scoring,
+        join_input.n_items,
+    )
     exchange, first_users = packed.exchange, packed.first_users
 
     def as_rows(index: int, users: UserSlice) -> Iterator[pa.Table]:
-        matrix = valuer.matrix(users)
+        matrix = weighting.matrix(users)
         user_idx = users.per_rating(first_users[index] + np.arange(len(users.user_ids)))
         yield pa.table([matrix.idx, user_idx, matrix.values], names=VALUES.names).filter(matrix.idx < n_items)
 
     def item_sums(users: UserSlice) -> np.ndarray:
-        matrix = valuer.matrix(users)
+        matrix = weighting.matrix(users)
         terms = np.square(matrix.values, dtype=np.float64), matrix.values < 0
         return np.array([np.bincount(matrix.idx, term, n_items)[:n_items] for term in terms])
 
     squares, n_negative = packed.add_up("Totalling items", item_sums)
-    items = problem.item_terms.of(np.arange(n_items), squares)
-    meets_all = problem.item_terms.meets_all(items.item_idx, squares, n_negative.any())
+    items = join_input.item_terms.of(np.arange(n_items), squares)
+    pairs_with_all = join_input.item_terms.pairs_with_all(items.item_idx, squares, n_negative.any())
     values = packed.table("Unpacking", as_rows, VALUES).to_frame()
 
     x, y = F.col("x"), F.col("y")
@@ -52,12 +57,12 @@ def dataframe_join(problem: SimilarityInput, pages: Pages) -> StageOutput:
             )
         )
     )
-    if meets_all.any():
+    if pairs_with_all.any():
         near = exchange.spark.createDataFrame(
-            [(i,) for i in np.flatnonzero(meets_all).tolist()], "neighbor long"
+            [(i,) for i in np.flatnonzero(pairs_with_all).tolist()], "neighbor long"
         )
-        strangers = exchange.spark.range(problem.n_items).toDF("item").crossJoin(near)
-        sums = sums.join(strangers, ["item", "neighbor"], "full").fillna(0.0)
+        unrelated = exchange.spark.range(join_input.n_items).toDF("item").crossJoin(near)
+        sums = sums.join(unrelated, ["item", "neighbor"], "full").fillna(0.0)
 
     def score(batches: Batches) -> Batches:
         for batch in batches:
@@ -67,14 +72,14 @@ def dataframe_join(problem: SimilarityInput, pages: Pages) -> StageOutput:
             for pairs in np.split(np.arange(len(item)), np.flatnonzero(np.diff(item)) + 1):
                 of_item = all_sums[:, pairs].copy(), items.total[neighbor[pairs]], items.total[item[pairs[0]]]
                 score_pairs(scoring, *of_item, scores[pairs[0] : pairs[-1] + 1])
-            standing = standings_of(scores * items.appeal[neighbor], neighbor)
-            yield pa.record_batch([item, standing, batch["n"]], names=["item", "standing", "support"])
+            sort_key = sort_keys_of(scores * items.neighbor_factor[neighbor], neighbor)
+            yield pa.record_batch([item, sort_key, batch["n"]], names=["item", "sort_key", "support"])
 
     def gather(_: int, batches: Batches) -> Blocks:
         for batch in batches:
-            yield from pages.gather(*map(np.array, batch.columns))
+            yield from ranges.gather(*map(np.array, batch.columns))
 
-    scored = sums.where("item != neighbor").mapInArrow(score, "item long, standing long, support double")
-    rank = F.row_number().over(Window.partitionBy("item").orderBy(F.desc("standing")))
-    best = scored.where("standing > 0").withColumn("rank", rank).where(F.col("rank") <= problem.k)
-    return exchange.scan("Joining ratings", best.drop("rank"), gather)
+    scored = sums.where("item != neighbor").mapInArrow(score, "item long, sort_key long, support double")
+    rank = F.row_number().over(Window.partitionBy("item").orderBy(F.desc("sort_key")))
+    top = scored.where("sort_key > 0").withColumn("rank", rank).where(F.col("rank") <= join_input.k)
+    return exchange.scan("Joining ratings", top.drop("rank"), gather)

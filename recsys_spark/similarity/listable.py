@@ -22,9 +22,7 @@ def listable_items(items: pa.Table, excluded: Collection[object], min_mean: floa
             unwanted = pc.replace_substring_regex(unwanted, r"\.0+$", "")
         listable &= ~pc.is_in(ids, unwanted).to_numpy()
         if unknown := unwanted.filter(pc.invert(pc.is_in(unwanted, ids.combine_chunks()))).to_pylist():
-            log.warning(
-                "%d of the ids to exclude are not in the input, such as %r", len(unknown), min(unknown)
-            )
+            log.warning("The input lacks %d of the ids to exclude, such as %r", len(unknown), min(unknown))
     if min_mean is not None:
         listable &= items["mean_rating"].to_numpy() >= min_mean  # an unrated item's NaN fails
     return listable

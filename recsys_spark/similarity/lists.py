@@ -1,4 +1,4 @@
-"""Neighbor lists between an engine and their use: partial, packed, and merged by whoever reads them."""
+"""Neighbor lists as the engines leave them: partial lists, which the next stage merges."""
 
 from __future__ import annotations
 
@@ -13,19 +13,19 @@ import pyarrow.compute as pc
 
 from recsys_spark.engine.exchange import Blocks, Exchange, StageInput, StageOutput
 from recsys_spark.engine.tables import LazyTable
-from recsys_spark.similarity.best import Best, Lists, neighbor_of, offer_all, score_of
+from recsys_spark.similarity.kernels.top_k import KeyedLists, TopK, neighbor_of, push_all, score_of
 
-ENTRIES_PER_PAGE = 2**17
+ENTRIES_PER_RANGE = 2**17
 BYTES_PER_ENTRY = 250  # at the peak of a task that turns entries into rows with text ids
 
-Merger = Callable[[int, Blocks], tuple[range, Best]]  # from a task's index and blocks to its items' lists
+Merger = Callable[[int, Blocks], tuple[range, TopK]]  # from a task's index and blocks to its items' lists
 
 
-class Candidates(NamedTuple):
-    """Some neighbors for the consecutive items of one page that start at `first`."""
+class PartialLists(NamedTuple):
+    """Some neighbors for the consecutive items of one range that start at `first`."""
 
     first: int
-    lists: Lists
+    lists: KeyedLists
 
     @property
     def owners(self) -> np.ndarray:
@@ -33,41 +33,41 @@ class Candidates(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Pages:
-    """Lists travel in pages of consecutive items. Tables with the same top k have the same pages."""
+class ItemRanges:
+    """Lists are shuffled in ranges of consecutive items. Tables with the same top k have the same ranges."""
 
     top_k: int
 
     @property
     def size(self) -> int:
-        return max(1, ENTRIES_PER_PAGE // self.top_k)
+        return max(1, ENTRIES_PER_RANGE // self.top_k)
 
-    def split(self, best: Best, items: range, first_list: int) -> Blocks:
-        """The blocks for the lists of `items`, which start at `first_list` in `best`."""
-        for page in range(items.start // self.size, math.ceil(items.stop / self.size)):
-            first, end = max(page * self.size, items.start), min((page + 1) * self.size, items.stop)
-            lists = best.cut(first - items.start + first_list, end - items.start + first_list)
-            if len(lists.standing):
-                yield page, Candidates(first, lists)
+    def split(self, top: TopK, items: range, first_list: int) -> Blocks:
+        """The blocks for the lists of `items`, which start at `first_list` in `top`."""
+        for range_idx in range(items.start // self.size, math.ceil(items.stop / self.size)):
+            first, end = max(range_idx * self.size, items.start), min((range_idx + 1) * self.size, items.stop)
+            lists = top.cut(first - items.start + first_list, end - items.start + first_list)
+            if len(lists.sort_key):
+                yield range_idx, PartialLists(first, lists)
 
-    def gather(self, owners: np.ndarray, standing: np.ndarray, support: np.ndarray) -> Blocks:
-        """The blocks for loose entries."""
+    def gather(self, owners: np.ndarray, sort_key: np.ndarray, support: np.ndarray) -> Blocks:
+        """The blocks for entries that come in any order."""
         order = np.argsort(owners, kind="stable")
-        for page in np.unique(owners // self.size).tolist():
-            indptr = np.searchsorted(owners, page * self.size + np.arange(self.size + 1), sorter=order)
+        for range_idx in np.unique(owners // self.size).tolist():
+            indptr = np.searchsorted(owners, range_idx * self.size + np.arange(self.size + 1), sorter=order)
             entries = order[indptr[0] : indptr[-1]]
-            lists = Lists(indptr - indptr[0], standing[entries], support[entries].astype(np.int32))
-            yield page, Candidates(page * self.size, lists)
+            lists = KeyedLists(indptr - indptr[0], sort_key[entries], support[entries].astype(np.int32))
+            yield range_idx, PartialLists(range_idx * self.size, lists)
 
-    def merge(self, blocks: Blocks, items: range, k: int) -> Best:
-        best = Best.empty(len(items), k)
+    def merge(self, blocks: Blocks, items: range, k: int) -> TopK:
+        top = TopK.empty(len(items), k)
         for _, candidates in blocks:
             lists = candidates.lists
-            offer_all(best, candidates.owners - np.int32(items.start), lists.standing, lists.support)
-        return best
+            push_all(top, candidates.owners - np.int32(items.start), lists.sort_key, lists.support)
+        return top
 
-    def items(self, pages: list[int], n_items: int) -> range:
-        return range(pages[0] * self.size, min((pages[-1] + 1) * self.size, n_items))
+    def items(self, ranges: list[int], n_items: int) -> range:
+        return range(ranges[0] * self.size, min((ranges[-1] + 1) * self.size, n_items))
 
 
 class NeighborArrays(NamedTuple):
@@ -81,8 +81,8 @@ class NeighborArrays(NamedTuple):
 @dataclass(frozen=True)
 class NeighborLists:
     exchange: Exchange
-    candidates: StageOutput  # Candidates, by page
-    pages: Pages
+    candidates: StageOutput  # PartialLists, keyed by range
+    ranges: ItemRanges
     ids: pa.Array  # what an item_idx points into
     n_owners: int  # only the first items can have a list
     id_column: str = "item_id"
@@ -90,32 +90,32 @@ class NeighborLists:
 
     @property
     def k(self) -> int:
-        return max(1, min(self.pages.top_k, self.n_owners - 1))
+        return max(1, min(self.ranges.top_k, self.n_owners - 1))
 
     @property
     def keys(self) -> list[list[int]]:
-        """Runs of pages that fit a task's memory, and keep the cores busy."""
-        n_pages = max(1, math.ceil(self.n_owners / self.pages.size))
+        """The ranges of each task: few enough for its memory, and in enough tasks to use all cores."""
+        n_ranges = max(1, math.ceil(self.n_owners / self.ranges.size))
         to_fit = math.ceil(self.n_owners * self.k * BYTES_PER_ENTRY / self.exchange.task_memory)
-        n_tasks = min(n_pages, max(1, math.ceil(to_fit / self.exchange.cores)) * self.exchange.cores)
-        return [pages.tolist() for pages in np.array_split(np.arange(n_pages), n_tasks)]
+        n_tasks = min(n_ranges, max(1, math.ceil(to_fit / self.exchange.cores)) * self.exchange.cores)
+        return [ranges.tolist() for ranges in np.array_split(np.arange(n_ranges), n_tasks)]
 
     def keep(self) -> NeighborLists:
         """For lists that are read more than once: merged, and stored when they are first computed."""
         if self.is_merged:
             return self
-        pages, merge = self.pages, self._merger(self.k)
+        ranges, merge = self.ranges, self._merger(self.k)
 
         def task(index: int, blocks: Blocks) -> Blocks:
-            items, best = merge(index, blocks)
-            return pages.split(best, items, 0)
+            items, top = merge(index, blocks)
+            return ranges.split(top, items, 0)
 
         merged = self.exchange.run("Merging lists", self._by_task(), task).keep()
         self.candidates.release()
-        return NeighborLists(self.exchange, merged, pages, self.ids, self.n_owners, self.id_column, True)
+        return NeighborLists(self.exchange, merged, ranges, self.ids, self.n_owners, self.id_column, True)
 
     def compute(self) -> NeighborLists:
-        """Keep them now, so that the ratings can be released."""
+        """Merge and store the lists now, so that the ratings can be released."""
         kept = self.keep()
         kept.candidates.compute()
         return kept
@@ -124,29 +124,29 @@ class NeighborLists:
         return self.candidates.by_writer() if self.is_merged else self.candidates.shuffled(self.keys)
 
     def _merger(self, k: int) -> Merger:
-        pages, keys, n_owners = self.pages, self.keys, self.n_owners
+        ranges, keys, n_owners = self.ranges, self.keys, self.n_owners
 
-        def merge(index: int, blocks: Blocks) -> tuple[range, Best]:
-            items = pages.items(keys[index], n_owners)
-            return items, pages.merge(blocks, items, k)
+        def merge(index: int, blocks: Blocks) -> tuple[range, TopK]:
+            items = ranges.items(keys[index], n_owners)
+            return items, ranges.merge(blocks, items, k)
 
         return merge
 
     def table(self) -> LazyTable:
         """item_id, neighbor_id, rank, score, support. Each file is sorted by item_id and rank."""
-        ids, pages, merge = self.ids, self.pages, self._merger(self.k)
+        ids, ranges, merge = self.ids, self.ranges, self._merger(self.k)
         numbers = [("rank", pa.int32()), ("score", pa.float64()), ("support", pa.int32())]
         schema = pa.schema([(self.id_column, ids.type), ("neighbor_id", ids.type), *numbers])
 
         def expand(index: int, blocks: Blocks) -> Iterator[pa.Table]:
-            items, best = merge(index, blocks)
+            items, top = merge(index, blocks)
             by_id = pc.sort_indices(ids[items.start : items.stop]).to_numpy().astype(np.int64)
-            for some in np.array_split(by_id, 1 + len(items) // pages.size):
-                lists = best.ranked(some)
+            for some in np.array_split(by_id, 1 + len(items) // ranges.size):
+                lists = top.ranked(some)
                 owners = lists.owners
                 rank = np.arange(1, len(owners) + 1) - lists.indptr[owners]
-                pair = ids.take(some[owners] + items.start), ids.take(neighbor_of(lists.standing))
-                yield pa.table([*pair, rank, score_of(lists.standing), lists.support], names=schema.names)
+                pair = ids.take(some[owners] + items.start), ids.take(neighbor_of(lists.sort_key))
+                yield pa.table([*pair, rank, score_of(lists.sort_key), lists.support], names=schema.names)
 
         return LazyTable(self.exchange, "Writing neighbors", schema, self._by_task(), expand)
 
@@ -156,10 +156,10 @@ class NeighborLists:
         merge = self._merger(k)
 
         def task(index: int, blocks: Blocks) -> Blocks:
-            items, best = merge(index, blocks)
-            lists = best.ranked(np.arange(len(items)))
-            scores = score_of(lists.standing).astype(np.float32)
-            yield index, (items.start, NeighborArrays(lists.indptr, neighbor_of(lists.standing), scores))
+            items, top = merge(index, blocks)
+            lists = top.ranked(np.arange(len(items)))
+            scores = score_of(lists.sort_key).astype(np.float32)
+            yield index, (items.start, NeighborArrays(lists.indptr, neighbor_of(lists.sort_key), scores))
 
         merged = self.exchange.run("Collecting lists", self._by_task(), task)
         counts, neighbors, scores = np.zeros(len(self.ids), np.int64), [], []

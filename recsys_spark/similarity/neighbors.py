@@ -11,12 +11,14 @@ from recsys_spark.errors import DataError
 from recsys_spark.matrix.pack import transposed
 from recsys_spark.matrix.packed import PackedRatings
 from recsys_spark.settings.similarity import NeighborSettings
-from recsys_spark.similarity.best import MAX_ITEMS
 from recsys_spark.similarity.blocked import blocked_join
-from recsys_spark.similarity.lists import NeighborLists, Pages
-from recsys_spark.similarity.measures import MEASURES, Measure
+from recsys_spark.similarity.kernels.score import MEASURES
+from recsys_spark.similarity.kernels.top_k import MAX_ITEMS
+from recsys_spark.similarity.lists import ItemRanges, NeighborLists
+from recsys_spark.similarity.measures.base import Measure
 from recsys_spark.similarity.similarity_input import SimilarityInput
-from recsys_spark.similarity.values import Valuer
+from recsys_spark.similarity.weighting import Weighting
+from recsys_spark.wording import counted
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +37,7 @@ def find_neighbors(
 def find_user_neighbors(packed: PackedRatings, settings: NeighborSettings) -> NeighborLists:
     """The same with users and items swapped, so `min_ratings` counts a user's ratings."""
     by_item = transposed(packed)
-    announce_work(by_item, settings, compared="users", through="item")
+    log_work(by_item, settings, compared="user", through="item")
     lists = find_neighbors(by_item, settings).compute()
     by_item.slices.release()
     return replace(lists, id_column="user_id")
@@ -49,26 +51,26 @@ def self_join(
         raise DataError(
             f"{len(listable):,} is more than the {MAX_ITEMS:,} that can be compared. Raise --min-ratings."
         )
-    pages = Pages(settings.top_k)
+    ranges = ItemRanges(settings.top_k)
     if len(listable) < 2:
-        return NeighborLists(packed.exchange, packed.exchange.put([]), pages, packed.item_ids, 0)
-    problem = SimilarityInput(packed, settings, Valuer.of(packed, settings, measure), listable)
+        return NeighborLists(packed.exchange, packed.exchange.put([]), ranges, packed.item_ids, 0)
+    join_input = SimilarityInput(packed, settings, Weighting.of(packed, settings, measure), listable)
     if settings.engine == "join":
         from recsys_spark.similarity.join import dataframe_join as engine
     else:
         engine = blocked_join
-    return NeighborLists(packed.exchange, engine(problem, pages), pages, packed.item_ids, len(listable))
+    return NeighborLists(packed.exchange, engine(join_input, ranges), ranges, packed.item_ids, len(listable))
 
 
-def announce_work(
-    packed: PackedRatings, settings: NeighborSettings, compared: str = "items", through: str = "user"
+def log_work(
+    packed: PackedRatings, settings: NeighborSettings, compared: str = "item", through: str = "user"
 ) -> None:
-    """Say how much work is coming, and who causes it."""
+    """Log the number of pairs, and the heaviest user if that one causes much of the work."""
     n_items = np.count_nonzero(packed.item_counts >= settings.min_ratings)
     which = f" with {settings.min_ratings}+ ratings" if settings.min_ratings > 1 else ""
     log.info(
-        f"Comparing {n_items:,} {compared}{which} by {settings.measure}: "
-        f"up to {(packed.pair_work - packed.n_ratings) // 2:,} pairs of ratings"
+        f"Comparing {counted(int(n_items), compared)}{which} by {settings.measure}: "
+        f"up to {counted((packed.pair_work - packed.n_ratings) // 2, 'pair')} of ratings"
     )
     (heaviest,) = packed.heaviest[:1].to_pylist()
     share = heaviest["count"] ** 2 / packed.pair_work

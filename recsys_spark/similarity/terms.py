@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from recsys_spark.errors import DataError
 
 if TYPE_CHECKING:
-    from recsys_spark.data.catalog import Catalog
+    from recsys_spark.inputs.catalog import Catalog
     from recsys_spark.settings.similarity import ContentSettings
 
 BETWEEN_WORDS = r"[^\p{L}\p{M}\p{N}]+"
@@ -32,8 +32,10 @@ class Terms(NamedTuple):
 
 
 def chosen_fields(catalog: Catalog, settings: ContentSettings) -> dict[str, pa.Array]:
-    """Those given, or the descriptive ones. A catalog without credits is taken for a shop's, whose columns
-    may be called anything, so there every column of words counts.
+    """The fields of --fields, or else the descriptive ones.
+
+    A catalog with no director, actor or author is taken for a shop's. Its columns may have any name, so
+    every column of words is used.
     """
     if settings.fields:
         return {name: catalog.field(name) for name in settings.fields}
@@ -49,7 +51,7 @@ def chosen_fields(catalog: Catalog, settings: ContentSettings) -> dict[str, pa.A
 
 
 def _holds_words(catalog: Catalog, name: str) -> bool:
-    """Rather than numbers, dates, codes, flags, links or nested records."""
+    """Whether a field holds words, and not numbers, dates, codes, flags, links or nested records."""
     try:
         values = pc.list_flatten(catalog.field(name))[:1000].cast(pa.string())
     except DataError:

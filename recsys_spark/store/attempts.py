@@ -33,7 +33,7 @@ class Attempt:
 
 @contextmanager
 def recorded(folder: Folder, job: str) -> Iterator[None]:
-    """A record that cannot be written fails no job, and hides no error."""
+    """Record the job while it runs, and its cause if it fails. A failure to write the record is ignored."""
     run_id, started = new_owner_id(), time.monotonic()
     marker = f"{ATTEMPTS}/{run_id}.started.json"
     if folder.can_delete:
@@ -67,7 +67,7 @@ def prune_attempts(folder: Folder) -> None:
     for paths in list(_records(folder).values())[MOST_KEPT:]:
         for path in paths:
             folder.delete("/".join(path.split("/")[:2]))  # Spark Connect writes a record as a folder
-    folder.tidy(ATTEMPTS)
+    folder.delete_if_empty(ATTEMPTS)
 
 
 def _records(folder: Folder) -> dict[str, list[str]]:

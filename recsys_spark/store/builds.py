@@ -21,11 +21,13 @@ def conflicts(new: Manifest, base: Manifest | None, previous: Manifest) -> bool:
     if keeps_the_input(new, previous):
         read = {name for table in new.tables.values() for name in table.depends_on} - new.tables.keys()
         changed = any(previous.tables.get(name) != (base and base.tables.get(name)) for name in read)
-        return changed or previous.blocks != new.blocks
+        return changed or previous.exclusions != new.exclusions
     if base and keeps_the_input(new, base):
         return True  # it would undo the newer build
     # Publishing would forget a choice that was made meanwhile.
-    return all((previous.options, previous.blocks) != (run.options, run.blocks) for run in (base or new, new))
+    return all(
+        (previous.options, previous.exclusions) != (run.options, run.exclusions) for run in (base or new, new)
+    )
 
 
 def keeps_the_input(new: Manifest, other: Manifest) -> bool:

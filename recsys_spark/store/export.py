@@ -24,10 +24,8 @@ def export_table(run: StoredRun, name: str, target: Path) -> int:
         raise SettingsError(f"--to {target}: the name must end in {', '.join(WRITERS)}.")
     refuse_to_replace(str(target), run.manifest.origin, exclude_files(run.manifest))
     schema = run.schema(name)
-    with explained("write", target):
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(target) as draft, draft.open("wb") as file:
-            write(pa.PythonFile(file), schema, run.batches(name, 2**17))
+    with explained("write", target), replacing(target) as draft, draft.open("wb") as file:
+        write(pa.PythonFile(file), schema, run.batches(name, 2**17))
     return run.manifest.tables[name].rows
 
 

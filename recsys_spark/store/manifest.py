@@ -55,7 +55,7 @@ class Manifest:
     tables: dict[str, TableEntry]
     build: int = 0  # the number of the run that began this build
     options: Options | None = None  # see pipelines/remembered.py. None in a model that predates the key
-    blocks: Options = field(default_factory=dict)  # see pipelines/blocking.py
+    exclusions: Options = field(default_factory=dict)  # see pipelines/exclusions.py
     left_out: dict[str, str] = field(default_factory=dict)  # the previous run's table -> why
     table_prefix: str | None = None
     restores: int | None = None  # after a rollback: the number under which these tables first appeared
@@ -74,7 +74,7 @@ class Manifest:
         return source_of(self.origin)
 
     def made_from(self, origin: Origin) -> bool:
-        """Whether `origin` is the very input of this run: the same rows, from one place, read one way."""
+        """Whether `origin` is the same input as this run's: the same rows, from one place, read one way."""
         return all(_same_rows(self.origin.get(part), origin.get(part)) for part in ("ratings", "catalog"))
 
     def table_folder(self, name: str) -> str:

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
-from recsys_spark.data.files import File
-from recsys_spark.data.locate import CATALOG_STEMS, COMPANION_STEMS
 from recsys_spark.engine.owners import OWNER_ID
 from recsys_spark.engine.storage import has_scheme, local_path, s3_path
 from recsys_spark.errors import SettingsError
+from recsys_spark.inputs.files import File
+from recsys_spark.inputs.locate import CATALOG_STEMS, COMPANION_STEMS
 from recsys_spark.store.manifest import MANIFESTS, RUNS, Manifest, Origin
 
 IN_A_MODEL = re.compile(rf"/({RUNS}/|{MANIFESTS}/\d+-){OWNER_ID}(/|\.json)")
@@ -33,7 +33,7 @@ def refuse_to_replace(to: str, origin: Origin, other_inputs: Iterable[str | None
 
 
 def exclude_files(manifest: Manifest) -> list[str | None]:
-    return [layer.get("exclude") for layer in manifest.blocks.values()]
+    return [layer.get("exclude") for layer in manifest.exclusions.values()]
 
 
 def _canonical(location: str) -> str:

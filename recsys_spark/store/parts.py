@@ -1,4 +1,4 @@
-"""A table's Parquet files, opened so that damage is an error and never another answer.
+"""A table's Parquet files, opened with their checksums verified.
 
 Parquet has a checksum for each page, and none for the footer, whose statistics steer look-ups. The manifest
 holds that one.

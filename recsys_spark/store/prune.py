@@ -1,6 +1,6 @@
-"""Removing old runs and the debris of killed builds.
+"""Removing old runs, and the files that killed jobs left.
 
-Only names of our own making are ever deleted, so the folder may hold the user's files too.
+Only paths that a job made are ever deleted, so the folder may hold the user's files too.
 """
 
 import logging
@@ -39,7 +39,7 @@ def _delete_unused(folder: Folder, keep: int | None) -> None:
         for path in unused:
             folder.delete(path)
         for run_folder in {*abandoned, *(path.rpartition("/")[0] for path in unused)}:
-            folder.tidy(run_folder)
+            folder.delete_if_empty(run_folder)
 
 
 def _abandoned_runs(folder: Folder) -> list[str]:

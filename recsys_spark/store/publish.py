@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 
 from recsys_spark.engine.owners import new_owner_id
 from recsys_spark.errors import ConflictError, ModelError
-from recsys_spark.store import builds, catalog, gate
+from recsys_spark.store import builds, catalog, quality_gate
 from recsys_spark.store.folders import Folder, explained, is_data_file, open_folder
 from recsys_spark.store.manifest import MANIFESTS, RUNS, Manifest, Options, Origin, TableEntry, table_folder
 from recsys_spark.store.prune import prune
@@ -32,13 +32,13 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Basis:
+class RunSource:
     """What a run is made from."""
 
     origin: Origin
     model: StoredRun | None = None  # the one that was current when the job began
     options: Options | None = None
-    blocks: Options = field(default_factory=dict)
+    exclusions: Options = field(default_factory=dict)
 
 
 class NewRun:
@@ -46,10 +46,10 @@ class NewRun:
 
     published: StoredRun  # set once the `new_run` block has ended
 
-    def __init__(self, folder: Folder, settings: OutputSettings, job: str, basis: Basis) -> None:
+    def __init__(self, folder: Folder, settings: OutputSettings, job: str, source: RunSource) -> None:
         self.folder = folder
         self.figures: dict[str, Any] = {}
-        self._settings, self._base = settings, basis.model
+        self._settings, self._base = settings, source.model
         self._started = time.monotonic()
         self._tables: dict[str, TableEntry] = {}
         self._draft = Manifest(
@@ -58,12 +58,12 @@ class NewRun:
             job=job,
             published_at="",
             seconds=0,
-            origin=basis.origin,
+            origin=source.origin,
             settings=settings.model_dump(mode="json"),
             figures=self.figures,
             tables=self._tables,
-            options=basis.options,
-            blocks=basis.blocks,
+            options=source.options,
+            exclusions=source.exclusions,
             table_prefix=settings.table_prefix,
         )
         self._history = [run.manifest for run in published_runs(folder)]
@@ -76,7 +76,7 @@ class NewRun:
         about: Mapping[str, Any] | None = None,
     ) -> int:
         """Write one table and return its row count. A later run that rebuilds `depends_on` drops it."""
-        self._pass_gate()  # a collapsed input is better refused before the work than after it
+        self._check_quality()  # refuse a shrunken input before the work, not after it
         path = table_folder(self._draft.run_id, name)
         with explained("write to", self.folder.uri):
             written = table.write(self.folder.destination(path))
@@ -109,12 +109,12 @@ class NewRun:
     def _kept_of(self, run: StoredRun | None) -> tuple[list[str], dict[str, str]]:
         return builds.tables_to_keep(self._draft, run.manifest, set(run.damaged())) if run else ([], {})
 
-    def _pass_gate(self) -> None:
+    def _check_quality(self) -> None:
         if not self._settings.accept_changes:
-            gate.check(self._draft, self._history)
+            quality_gate.check(self._draft, self._history)
 
     def _prepare(self, spark: SparkSession) -> None:
-        self._pass_gate()
+        self._check_quality()
         for name, table in self._tables.items():
             self.folder.flush(f"{self._draft.table_folder(name)}/{file}" for file in table.files)
         catalog.copy_tables(spark, StoredRun(self.folder, self._draft))
@@ -138,17 +138,17 @@ class NewRun:
             # A write that reported a failure, or was interrupted, may have gone through.
             if not any(self._draft.run_id in path for _, path in manifest_files(self.folder)):
                 self.folder.delete(f"{RUNS}/{self._draft.run_id}")
-                self.folder.tidy(RUNS)
+                self.folder.delete_if_empty(RUNS)
 
 
 @contextmanager
-def new_run(spark: SparkSession, settings: OutputSettings, job: str, basis: Basis) -> Iterator[NewRun]:
+def new_run(spark: SparkSession, settings: OutputSettings, job: str, source: RunSource) -> Iterator[NewRun]:
     """Publish what the block writes, if it ends well. Otherwise the model stays as it was."""
     with explained("open", settings.out):
         folder = open_folder(settings.out, spark)
-    run = NewRun(folder, settings, job, basis)
+    run = NewRun(folder, settings, job, source)
     catalog.check_schema(spark, settings.table_prefix)
-    prune(folder, keep=None)  # debris of killed builds may be what fills the disk
+    prune(folder, keep=None)  # files left by killed jobs may be what fills the disk
     try:
         yield run
         with explained("publish to", folder.uri):
@@ -163,7 +163,7 @@ def new_run(spark: SparkSession, settings: OutputSettings, job: str, basis: Basi
                 "Free some space, or name another --out."
             ) from error
         raise
-    _announce(run.published)
+    _log_publication(run.published)
     catalog.point_views(spark, run.published)
     prune(folder, settings.keep_runs)
 
@@ -192,7 +192,7 @@ def _on_top_of(previous: Manifest, new: Manifest, base: Manifest | None, kept: l
     return replace(new, tables=tables, options=options, build=build)
 
 
-def _announce(run: StoredRun) -> None:
+def _log_publication(run: StoredRun) -> None:
     manifest = run.manifest
     simulated = " (simulated ratings)" if manifest.simulated else ""
     log.info(

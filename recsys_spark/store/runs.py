@@ -90,14 +90,14 @@ class StoredRun:
                 [rows for part in parts for rows in part.rows_with(value)] or [parts[0].empty]
             )
 
-    def is_whole(self, name: str) -> bool:
+    def is_complete(self, name: str) -> bool:
         """Whether the table's files are all there, at the sizes that they were published with."""
         with self._reading(name):
             present = self.folder.files(self._folder_of(name))
         return self.manifest.tables[name].files.items() <= present.items()
 
     def damaged(self) -> list[str]:
-        return [name for name in self.manifest.tables if not self.is_whole(name)]
+        return [name for name in self.manifest.tables if not self.is_complete(name)]
 
     def check(self) -> None:
         if damaged := self.damaged():
@@ -139,7 +139,7 @@ def published_runs(folder: Folder) -> Iterator[StoredRun]:
             with explained("read", folder.locate(path)), folder.open(path) as file:
                 manifest = Manifest.from_json(file.read())
         except (ValueError, KeyError, TypeError, AttributeError):
-            log.warning("Passing over %s: it is not a whole manifest.", folder.locate(path))
+            log.warning("Skipping %s: it is not a complete manifest.", folder.locate(path))
         except ModelError as error:
             if not isinstance(error.__cause__, FileNotFoundError):  # pruned since the listing
                 raise
@@ -156,7 +156,7 @@ def numbered_run(runs: Sequence[StoredRun], number: int) -> StoredRun:
 
 
 def build_before(runs: Sequence[StoredRun], run: StoredRun) -> StoredRun:
-    """What was current when the build of `run` began, or failing that the newest whole run before it."""
+    """The newest undamaged run from before the build that `run` belongs to."""
     for earlier in runs:
         if earlier.manifest.number < run.manifest.build and not earlier.damaged():
             return earlier

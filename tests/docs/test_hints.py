@@ -8,7 +8,7 @@ import pytest
 from recsys_spark import RecsysError
 from recsys_spark.cli import commands
 from recsys_spark.store.runs import current_run
-from tests.jobs.shop import Shop
+from tests.pipelines.shop import Shop
 
 
 @pytest.fixture

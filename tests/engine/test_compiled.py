@@ -15,12 +15,12 @@ import numpy as np
 from recsys_spark.engine import versions
 if "newer" in sys.argv:
     versions.TESTED_UP_TO["numba"] = (0, 1)
-from recsys_spark.similarity import sparse
-assert ".zip" in sparse.__file__
+from recsys_spark.similarity.kernels import csr
+assert ".zip" in csr.__file__
 counts = np.zeros(2, np.int64)
-sparse._count_columns(np.array([1, 1], np.uint32), counts)
+csr._count_columns(np.array([1, 1], np.uint32), counts)
 assert counts.tolist() == [0, 2]
-print(len(sparse._count_columns.stats.cache_misses))
+print(len(csr._count_columns.stats.cache_misses))
 """
 
 
@@ -47,12 +47,12 @@ def test_workers_that_start_together_or_later_share_one_compilation(start_worker
     assert compilations(start_worker("c")) == 0
 
 
-@pytest.mark.parametrize("damaged", ["*.nbi", "*.nbc", "*.checksum", "sparse.py"])
+@pytest.mark.parametrize("damaged", ["*.nbi", "*.nbc", "*.checksum", "kernels.csr.py"])
 def test_a_damaged_cache_is_made_again(start_worker, tmp_path, damaged):
     assert compilations(start_worker("a")) == 1
     (file,) = (tmp_path / "local").rglob(damaged)
     file.write_bytes(file.read_bytes()[: file.stat().st_size // 2])
-    assert [compilations(start_worker(name)) for name in "bc"] == [int(damaged != "sparse.py"), 0]
+    assert [compilations(start_worker(name)) for name in "bc"] == [int(damaged != "kernels.csr.py"), 0]
 
 
 def test_with_nothing_writable_a_worker_compiles(start_worker):

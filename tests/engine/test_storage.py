@@ -7,9 +7,10 @@ import pytest
 from recsys_spark.cli import run
 from recsys_spark.engine import storage, versions
 from recsys_spark.engine.quick_start import quick_start_options
+from recsys_spark.engine.spark_filesystems import DataFrameFileSystem
 from recsys_spark.errors import PlatformError
 from recsys_spark.settings.runtime import RuntimeSettings
-from recsys_spark.store import spark_folders
+from recsys_spark.store import folders
 
 VOLUME = "/Volumes/main/shop/recsys/model"
 
@@ -22,14 +23,14 @@ def connect_client(**hadoop):
 def test_a_connect_client_leaves_volumes_and_dbfs_to_the_server():
     client = connect_client()
     assert not storage.is_on_disk(client, VOLUME)
-    assert type(spark_folders.folder_of_job(client, VOLUME)) is spark_folders.SparkFolder
-    assert spark_folders.folder_of_job(client, "/dbfs/films").uri == "dbfs:/films"
+    assert type(folders.folder_of_job(client, VOLUME).filesystem) is DataFrameFileSystem
+    assert folders.folder_of_job(client, "/dbfs/films").uri == "dbfs:/films"
 
 
 def test_on_databricks_the_driver_opens_a_volume_and_spark_writes_to_it(monkeypatch):
     monkeypatch.setenv("IS_SERVERLESS", "TRUE")
     monkeypatch.setattr(storage.Path, "is_dir", lambda path: str(path) == "/Volumes/main/shop/recsys")
-    destination = spark_folders.folder_of_job(connect_client(), VOLUME).destination("items")
+    destination = folders.folder_of_job(connect_client(), VOLUME).destination("items")
     assert destination.filesystem is not None and not destination.tasks_can_write
 
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recsys_spark.evaluation.metrics import ranking_metrics, with_interval
-from recsys_spark.evaluation.search import climb
+from recsys_spark.evaluation.search import coordinate_search
 
 ITEMS = st.integers(0, 14)
 
@@ -24,10 +24,10 @@ def test_metrics_agree_with_trec_eval(truth, listed, k):
         "map": "map_cut",
         "hit_rate": "success",
     }
-    judge = pytrec_eval.RelevanceEvaluator(
+    scorer = pytrec_eval.RelevanceEvaluator(
         {"u": {str(item): 1 for item in truth}}, {f"{name}.{k}" for name in names.values()}
     )
-    scored = judge.evaluate({"u": {str(item): -float(rank) for rank, item in enumerate(listed)}})["u"]
+    scored = scorer.evaluate({"u": {str(item): -float(rank) for rank, item in enumerate(listed)}})["u"]
     theirs = {name: scored[f"{trec_name}_{k}"] for name, trec_name in names.items()}
     theirs["map"] *= len(truth) / min(len(truth), k)  # trec_eval divides by all relevant items, even past k
     assert ours == pytest.approx(theirs)
@@ -52,7 +52,7 @@ def test_the_search_takes_a_real_gain_and_ignores_a_lucky_one():
     def score(point):
         return 0.5 * point["real"] + point["lucky"] * (noise + 0.05)
 
-    assert climb({"real": 0, "lucky": 0}, {"lucky": [1], "real": [-1, 1, 2]}, score, 1.5) == {
+    assert coordinate_search({"real": 0, "lucky": 0}, {"lucky": [1], "real": [-1, 1, 2]}, score, 1.5) == {
         "real": 2,
         "lucky": 0,
     }

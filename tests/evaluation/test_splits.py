@@ -3,13 +3,13 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+from recsys_spark.algorithms.dense_head import DenseHead, count_follows
 from recsys_spark.evaluation.holdout import Holdout, join_slices
 from recsys_spark.evaluation.scoring import next_item_hits
 from recsys_spark.evaluation.splits import RandomSplit, UserTimeSplit
+from recsys_spark.matrix.histories import Histories
+from recsys_spark.matrix.item_weights import ItemWeights
 from recsys_spark.matrix.slices import UserSlice
-from recsys_spark.recommend.head import Head, count_follows
-from recsys_spark.recommend.histories import Histories
-from recsys_spark.recommend.links import Links
 
 
 @pytest.fixture
@@ -58,7 +58,7 @@ def head_of(histories):
         histories.rating
     )
     seen = (rated[:, :30] > 0).astype(np.float32)
-    return Head(seen.T @ seen, count_follows(histories, 30), rated[:, :30].sum(axis=0))
+    return DenseHead(seen.T @ seen, count_follows(histories, 30), rated[:, :30].sum(axis=0))
 
 
 def test_validation_takes_every_trace_of_the_held_out_ratings_out_of_the_head(ratings):
@@ -76,6 +76,6 @@ def test_validation_takes_every_trace_of_the_held_out_ratings_out_of_the_head(ra
 def test_a_neighbor_table_scores_when_the_next_item_is_a_neighbor_of_the_last():
     rows = pd.DataFrame({"user": 1, "item": [0, 1, 2, 3], "time": [1, 2, 3, 4], "rating": 5.0})
     holdout = Holdout.of(as_slice(rows), UserTimeSplit(0.5, 0), pa.array(range(4)), 0)
-    neighbors = Links.of([0, 0, 1, 3, 3], [2, 0, 3], [1, 1, 0.5])  # 1 -> 2; 2 -> 0, 3
+    neighbors = ItemWeights.of([0, 0, 1, 3, 3], [2, 0, 3], [1, 1, 0.5])  # 1 -> 2; 2 -> 0, 3
     assert next_item_hits(neighbors, holdout, n=1).tolist() == [0.5]
     assert next_item_hits(neighbors, holdout, n=2).tolist() == [1.0]

@@ -4,9 +4,9 @@ from contextlib import closing
 
 import pytest
 
-from recsys_spark.data.ratings import frame_source, open_ratings
 from recsys_spark.engine.shuffle_exchange import ShuffleExchange
 from recsys_spark.errors import DataError
+from recsys_spark.inputs.ratings import frame_source, open_ratings
 from recsys_spark.matrix.pack import pack
 from recsys_spark.settings.input import InputSettings
 from recsys_spark.settings.runtime import RuntimeSettings

@@ -178,5 +178,5 @@ def test_mistakes_are_caught_before_anything_is_submitted(dry_run, line, message
 def test_the_package_archive_holds_code_and_data_files(tmp_path):
     package_archive().pack(tmp_path / "package.zip")
     names = zipfile.ZipFile(tmp_path / "package.zip").namelist()
-    assert {"recsys_spark/__init__.py", "recsys_spark/data/sample_films.csv"} <= set(names)
+    assert {"recsys_spark/__init__.py", "recsys_spark/datasets/sample_films.csv"} <= set(names)
     assert not any(name.endswith(".pyc") for name in names)

@@ -10,7 +10,7 @@ import pytest
 
 from recsys_spark.errors import ModelError, SettingsError
 from recsys_spark.matrix.slices import NO_TIME, UserSlice
-from recsys_spark.report.tally import MS_PER_DAY, Tally
+from recsys_spark.report.counts import MS_PER_DAY, RatingCounts
 from recsys_spark.store.runs import current_run
 
 SCRIPT = "<script>alert(1)</script> & $x^2$"
@@ -138,12 +138,17 @@ def test_slices_add_up_to_the_whole(n_values):
     ratings = np.arange(60.0) % n_values
     times = np.where(ratings == 0, NO_TIME, np.arange(60) // 30 * MS_PER_DAY)
 
-    def tally(start, stop):
+    def count_ratings(start, stop):
         ids, part = pa.array(range((stop - start) // 2)), slice(start, stop)
         indptr, item_idx = 2 * np.arange(len(ids) + 1), np.tile([0, 1], len(ids))
-        return Tally.of(UserSlice(ids, pa.array(["a", "b"]), indptr, item_idx, ratings[part], times[part]))
+        return RatingCounts.of(
+            UserSlice(ids, pa.array(["a", "b"]), indptr, item_idx, ratings[part], times[part])
+        )
 
-    whole = tally(0, 60)
-    assert reduce(Tally.__add__, [tally(0, 20), tally(20, 56), tally(56, 60)]) == whole
+    whole = count_ratings(0, 60)
+    assert (
+        reduce(RatingCounts.__add__, [count_ratings(0, 20), count_ratings(20, 56), count_ratings(56, 60)])
+        == whole
+    )
     assert whole.ratings_by_day.total() == np.count_nonzero(ratings)
     assert (whole.ratings_by_value is None) == (n_values == 60)

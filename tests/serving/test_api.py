@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
-from recsys_spark.model.model import Model
+from recsys_spark.lookup.model import Model
 from recsys_spark.serving import schemas
 
 

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
-from recsys_spark.model.model import Model
+from recsys_spark.lookup.model import Model
 from recsys_spark.serving import live as live_module
 from recsys_spark.serving.live import LiveModel
 

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from recsys_spark.model.model import Model
+from recsys_spark.lookup.model import Model
 
 playwright = pytest.importorskip("playwright.sync_api", reason="the page's tests need playwright")
 expect = playwright.expect

@@ -8,12 +8,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from recsys_spark.registry import MEASURES
 from recsys_spark.settings.similarity import NeighborSettings
-from recsys_spark.similarity import blocked, panel, tile
+from recsys_spark.similarity import blocked
 from recsys_spark.similarity.gram import gram_matrix
+from recsys_spark.similarity.kernels import panel, tile
 from recsys_spark.similarity.listable import listable_items
-from recsys_spark.similarity.measures import MEASURES
-from recsys_spark.similarity.neighbors import announce_work, find_neighbors, find_user_neighbors
+from recsys_spark.similarity.neighbors import find_neighbors, find_user_neighbors, log_work
 from tests.engine.in_process import collected, packed_rows
 from tests.similarity.brute_force import assert_matches
 
@@ -93,7 +94,7 @@ def test_many_panels_spans_and_parts(measure, loop):
         "min_support": int(measure != "euclidean"),
         "blocked": {0, 299},
     }
-    small_panels = patch.multiple(panel, PANEL_BYTES=30_000, WAITING_BYTES=200_000)
+    small_panels = patch.multiple(panel, PANEL_BYTES=30_000, PARTIAL_SUMS_BYTES=200_000)
     with only_loop(loop), small_panels, patch.object(blocked, "LEAST_TASK_NANOSECONDS", 1):
         table = neighbors(rows, n_slices=3, cores=3, **options)
     assert_matches(table, rows, **options)
@@ -143,7 +144,7 @@ def test_an_account_that_rates_everything_is_exact_and_named(caplog):
     rows += [(777, item, 3) for item in range(150)]
     assert_matches(neighbors(rows, task_memory=100_000, top_k=4), rows, top_k=4, measure="cosine")
     with caplog.at_level(logging.INFO):
-        announce_work(packed_rows(rows), NeighborSettings())
+        log_work(packed_rows(rows), NeighborSettings())
     assert "User 777 has 150 ratings and causes 9" in caplog.text
 
 

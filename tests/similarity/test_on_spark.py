@@ -5,8 +5,8 @@ from pyspark.sql import DataFrame
 
 from recsys_spark import content_neighbors, item_neighbors, read_items, read_ratings, user_neighbors
 from recsys_spark.errors import DataError, SettingsError
+from recsys_spark.registry import MEASURES
 from recsys_spark.settings.similarity import NeighborSettings
-from recsys_spark.similarity.measures import MEASURES
 from recsys_spark.similarity.neighbors import find_neighbors
 from tests.engine.in_process import packed_rows
 from tests.similarity.brute_force import assert_matches

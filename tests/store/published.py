@@ -4,8 +4,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow import fs
 
+from recsys_spark.engine.spark_filesystems import DataFrameFileSystem, HadoopFileSystem
 from recsys_spark.settings.output import OutputSettings
-from recsys_spark.store.publish import Basis, new_run
+from recsys_spark.store.folders import Folder
+from recsys_spark.store.publish import RunSource, new_run
 from recsys_spark.store.runs import current_run
 
 NEIGHBOR_SCHEMA = pa.schema(
@@ -17,6 +19,12 @@ NEIGHBOR_SCHEMA = pa.schema(
         "support": pa.int32(),
     }
 )
+
+
+SPARK_FOLDERS = {
+    "hadoop": lambda spark, uri: Folder(uri, HadoopFileSystem(spark, uri)),
+    "dataframes": lambda spark, uri: Folder(uri, DataFrameFileSystem(spark)),
+}
 
 
 class TableRows:
@@ -62,7 +70,7 @@ def neighbors(lists):
 
 def publish(out, tables, source=None, figures=(), depends_on=None, about=None, job="neighbors", **settings):
     with new_run(
-        None, OutputSettings(out=str(out), **settings), job, Basis(source or origin(), current_run(out))
+        None, OutputSettings(out=str(out), **settings), job, RunSource(source or origin(), current_run(out))
     ) as run:
         run.figures.update(figures)
         for name, table in ({"items": items()} | tables).items():

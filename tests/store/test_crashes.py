@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from recsys_spark.model import Model
+from recsys_spark.lookup.model import Model
 from recsys_spark.store.runs import current_run, published_runs
 from tests.store.published import items, neighbors, publish
 

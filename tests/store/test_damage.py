@@ -11,7 +11,7 @@ from recsys_spark.engine.tables import DriverTable
 from recsys_spark.errors import ModelError
 from recsys_spark.settings.output import OutputSettings
 from recsys_spark.store.mapped import mapped
-from recsys_spark.store.publish import Basis, new_run
+from recsys_spark.store.publish import RunSource, new_run
 from tests.store.published import items, neighbors, origin
 
 
@@ -21,7 +21,7 @@ def run(tmp_path):
         "items": items("ABCDEFGH", genres=[["Drama", "War"], []] * 4),
         "neighbors": neighbors({item: [1 + item % 8, 1 + (item + 2) % 8] for item in range(1, 9)}),
     }
-    with new_run(None, OutputSettings(out=str(tmp_path / "model")), "neighbors", Basis(origin())) as new:
+    with new_run(None, OutputSettings(out=str(tmp_path / "model")), "neighbors", RunSource(origin())) as new:
         for name, table in tables.items():
             new.write(name, DriverTable(None, table))
     return new.published

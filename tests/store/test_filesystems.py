@@ -9,12 +9,12 @@ import pytest
 from recsys_spark.engine.exchanges import open_exchange
 from recsys_spark.engine.tables import DriverTable
 from recsys_spark.errors import ModelError, SettingsError
-from recsys_spark.model import Model
+from recsys_spark.lookup.model import Model
 from recsys_spark.settings.output import OutputSettings
-from recsys_spark.store import spark_folders
-from recsys_spark.store.publish import Basis, new_run
+from recsys_spark.store import folders
+from recsys_spark.store.publish import RunSource, new_run
 from recsys_spark.store.runs import current_run
-from tests.store.published import TableRows, items, neighbors, origin, publish
+from tests.store.published import SPARK_FOLDERS, TableRows, items, neighbors, origin, publish
 
 LISTS = neighbors({1: [2, 3], 2: [1]})
 
@@ -44,36 +44,39 @@ def test_a_filesystem_that_needs_spark_says_so():
 
 
 def test_a_cluster_needs_out(spark, monkeypatch):
-    monkeypatch.setattr(spark_folders, "is_local", lambda _: False)
+    monkeypatch.setattr(folders, "is_local", lambda _: False)
     with pytest.raises(SettingsError, match="--out is required"):
         current_run(None, spark)
 
 
-@pytest.mark.parametrize("route", [spark_folders.HadoopFolder, spark_folders.SparkFolder])
+@pytest.mark.parametrize("route", SPARK_FOLDERS)
 def test_publishing_through_spark(spark, tmp_path, monkeypatch, caplog, route):
     out = tmp_path / "my [model]"
-    monkeypatch.setattr(spark_folders, "folder_of_job", lambda spark, uri: route(uri, spark))
+    monkeypatch.setattr(folders, "folder_of_job", SPARK_FOLDERS[route])
 
     publish(out, {})
     publish(out, {"neighbors": LISTS})
     settings = OutputSettings(out=str(out), keep_runs=2)
     with (
         caplog.at_level(logging.INFO, "recsys_spark"),
-        new_run(spark, settings, "content", Basis(origin())) as run,
+        new_run(spark, settings, "content", RunSource(origin())) as run,
     ):
         run.write("items", TableRows(items("DEF")))
         run.write("content_neighbors", TableRows(LISTS))
     assert run.published.manifest.tables["content_neighbors"].lists == 2
     for model in (Model(current_run(out, spark)), Model.open(out)):
         assert [row["title"] for row in model.similar_rows(1, by="ratings")] == ["E", "F"]
-    assert len(list((out / "runs").iterdir())) == (2 if route.can_delete else 3)
-    assert ("manifests/000001" in caplog.text) != route.can_delete
+    assert len(list((out / "runs").iterdir())) == (2 if (route == "hadoop") else 3)
+    assert ("manifests/000001" in caplog.text) != (route == "hadoop")
 
 
 def test_catalog_names_follow_runs_and_rollbacks(spark, tmp_path, cli):
     def build(title, prefix="shop.films"):
         settings = OutputSettings(out=str(tmp_path / "model"), table_prefix=prefix)
-        with open_exchange(spark) as exchange, new_run(spark, settings, "neighbors", Basis(origin())) as run:
+        with (
+            open_exchange(spark) as exchange,
+            new_run(spark, settings, "neighbors", RunSource(origin())) as run,
+        ):
             run.write("items", DriverTable(exchange, items(title)))
 
     with pytest.raises(SettingsError, match="no schema shop"):

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from recsys_spark.errors import ModelError
-from recsys_spark.model import Model
+from recsys_spark.lookup.model import Model
 
 
 def write_ratings(path, n_users):

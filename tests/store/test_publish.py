@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from recsys_spark.errors import ModelError
-from recsys_spark.model import Model
+from recsys_spark.lookup.model import Model
 from recsys_spark.settings.output import OutputSettings
-from recsys_spark.store.publish import Basis, new_run
+from recsys_spark.store.publish import RunSource, new_run
 from recsys_spark.store.runs import current_run
 from tests.store.published import TableRows, items, neighbors, origin, publish
 
@@ -22,7 +22,7 @@ def files_in(folder):
 
 
 def start(out):
-    return new_run(None, OutputSettings(out=str(out)), "neighbors", Basis(origin(), current_run(out)))
+    return new_run(None, OutputSettings(out=str(out)), "neighbors", RunSource(origin(), current_run(out)))
 
 
 def test_a_run_is_invisible_until_it_ends(tmp_path):

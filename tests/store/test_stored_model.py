@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from recsys_spark.model import Model
+from recsys_spark.lookup.model import Model
 
 STORED = Path(__file__).with_name("model_v1")
 

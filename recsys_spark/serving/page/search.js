@@ -2,7 +2,7 @@
 
 import { go, linkTo } from "./address.js";
 import { api, latestOnly } from "./api.js";
-import { byId, el } from "./dom.js";
+import { byId, counted, el } from "./dom.js";
 import { model } from "./model.js";
 import { cover, facts, name, popularity } from "./parts.js";
 
@@ -74,7 +74,7 @@ function steer(event) {
 }
 
 export function startSearch() {
-  input.placeholder = `Search ${model.n_items.toLocaleString("en")} ${model.noun}s`;
+  input.placeholder = `Search ${counted(model.n_items, model.noun)}`;
   input.addEventListener("input", search);
   input.addEventListener("focus", search);
   input.addEventListener("keydown", steer);

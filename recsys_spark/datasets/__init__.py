@@ -1,0 +1,1 @@
+"""MovieLens downloads, the built-in sample, and zips."""

@@ -1,0 +1,85 @@
+"""What a file format must provide. Ratings, catalogs and lists of ids are all read through it."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from recsys_spark import registry
+from recsys_spark.inputs.files import File
+
+FIRST_ROWS = 200
+FirstRows = Mapping[str, Sequence[str]]  # each column's first cells, as text
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    known_names: Collection[str] = ()  # the `name_key` of the column names by which a header is recognized
+    separator: str | None = None
+    header: str = "auto"
+    encoding: str | None = None
+
+
+@dataclass(frozen=True)
+class FileSplit:
+    """One of the equal shares into which a file is cut."""
+
+    index: int = 0
+    of: int = 1
+
+    def bounds(self, length: int) -> tuple[int, int]:
+        """This share of `length` bytes or row groups."""
+        return length * self.index // self.of, length * (self.index + 1) // self.of
+
+
+WHOLE_FILE = FileSplit()
+
+
+@dataclass
+class RowBatch:
+    table: pa.Table  # cells as the file has them: typed, or text
+    ragged: Sequence[str] = ()  # the text of rows that have too few or too many cells
+    row_text: Callable[[Sequence[int]], list[str]] | None = None  # rows of `table`, with all of their cells
+
+
+class Reader(ABC):
+    """One file. It is made on the driver, which reads only the file's start, and is pickled to tasks."""
+
+    has_header = True
+    max_splits = 1
+    names: tuple[str, ...]
+    first_rows: FirstRows
+    estimated_rows: int
+
+    def __init__(self, file: File, options: ReadOptions) -> None:
+        self.file = file
+
+    @abstractmethod
+    def read(self, columns: Sequence[str], split: FileSplit = WHOLE_FILE) -> Iterator[RowBatch]:
+        """Raises DataError if the file is broken. Bad cells are for the validator to report."""
+
+    def line_of(self, row_text: str) -> int | None:
+        """The number of the line on which a row starts, in a format that has lines."""
+        return None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Tasks do not need the first rows, which add up over thousands of files."""
+        return {**vars(self), "first_rows": {}}
+
+
+def open_reader(file: File, options: ReadOptions) -> Reader:
+    """A file with no known suffix is delimited text, unless it starts as Parquet does."""
+    name = file.format or ("parquet" if file.starts_with(b"PAR1\x15") else "csv")
+    return registry.load(registry.FORMATS[name][0])(file, options)
+
+
+def first_rows_of(rows: Sequence[Mapping[str, object]], names: Sequence[str]) -> FirstRows:
+    """A column that the rows lack is given no cells."""
+    return {
+        name: ["" if row[name] is None else str(row[name]).strip() for row in rows if name in row]
+        for name in names
+    }

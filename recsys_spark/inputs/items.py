@@ -1,0 +1,114 @@
+"""The `items` table, which joins the ratings' totals to the catalog, and lists of item ids."""
+
+from __future__ import annotations
+
+import logging
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from recsys_spark.engine.storage import local_path
+from recsys_spark.errors import DataError
+from recsys_spark.inputs import locate
+from recsys_spark.inputs.catalog import Catalog
+from recsys_spark.inputs.catalog_columns import CATALOG_NAMES, split_values, tidy
+from recsys_spark.inputs.catalog_files import read_tables
+from recsys_spark.inputs.cells import one_array, text_ids
+from recsys_spark.inputs.columns import usual_columns
+from recsys_spark.inputs.files import local_files
+from recsys_spark.inputs.formats.dialect import HEAD_ROWS, find_dialect, split_rows, text_lines
+from recsys_spark.wording import counted
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+log = logging.getLogger(__name__)
+
+_ID_NAMES = CATALOG_NAMES["id"]
+
+
+def items_table(catalog: Catalog | None, totals: pa.Table | None, titles: pa.Table | None) -> pa.Table:
+    """The rated items in the order of `totals`, then the catalog's other items by id.
+
+    `totals` has item_id, rating_count and mean_rating, and `titles` item_id and title.
+    """
+    if totals is None:
+        assert catalog is not None
+        schema = {
+            "item_id": catalog.table["item_id"].type,
+            "rating_count": pa.int64(),
+            "mean_rating": pa.float64(),
+        }
+        totals = pa.schema(schema).empty_table()
+    rated = one_array(totals["item_id"])
+    if catalog is None:
+        ids, known = rated, {}
+    else:
+        ids, rows = _join(rated, catalog)
+        known = {name: one_array(catalog.table[name]).take(rows) for name in catalog.table.column_names}
+
+    nothing = pa.nulls(len(ids), pa.string())
+    from_events = nothing
+    if titles is not None:
+        from_events = tidy(titles["title"]).take(
+            pc.index_in(ids, one_array(titles["item_id"]).cast(ids.type))
+        )
+    n_unrated = len(ids) - len(rated)
+    counts, means = one_array(totals["rating_count"]), one_array(totals["mean_rating"])
+    columns = {
+        "item_id": ids,
+        "title": pc.coalesce(known.get("title", nothing), from_events, ids.cast(pa.string())),
+        "year": known.get("year", nothing.cast(pa.int32())),
+        "genres": split_values(known.get("genres", nothing)),
+        "rating_count": pa.concat_arrays([counts, pa.array(np.zeros(n_unrated, np.int64)).cast(counts.type)]),
+        "mean_rating": pa.concat_arrays([means, pa.nulls(n_unrated, means.type)]),
+    }
+    return pa.table(columns | ({"imdb_id": known["imdb_id"]} if "imdb_id" in known else {}))
+
+
+def _join(rated: pa.Array, catalog: Catalog) -> tuple[pa.Array, pa.Array]:
+    """All ids, and the catalog's row for each. If either side has text ids, all become text."""
+    listed = one_array(catalog.table["item_id"])
+    name = catalog.origin["data"]
+    if len(rated) and not catalog.has_own_ids:
+        raise DataError(
+            f"{name} has no id column, so the ratings cannot be matched to it. "
+            "Add one, or give --item-column a name that both files have."
+        )
+    if rated.type != listed.type:
+        rated, listed = rated.cast(pa.string()), listed.cast(pa.string())
+    unrated = listed.filter(pc.invert(pc.is_in(listed, rated))).sort()
+    if n_unlisted := len(rated) + len(unrated) - len(listed):
+        log.warning(
+            "The catalog in %s lacks %s of %s", name, f"{n_unlisted:,}", counted(len(rated), "rated item")
+        )
+    ids = pa.concat_arrays([rated, unrated])
+    return ids, pc.index_in(ids, listed)
+
+
+def read_ids(spark: SparkSession, path: str) -> list[str]:
+    """Item ids: one on each line, or the id column of a table. An empty file lists none."""
+    is_here = local_path(path).is_file()
+    ids: list[str] = []
+    for file in local_files(local_path(path)) if is_here else locate.locate(spark, path, "--exclude").files:
+        if file.is_text:
+            ids += _listed_ids(text_lines(file.fetched(spark).text(), file.path), file.path)
+            continue
+        for table in read_tables(spark, file, (), None):
+            column = usual_columns(table.column_names, _ID_NAMES) or table.column_names
+            ids += text_ids(one_array(table[column[0]])).drop_null().to_pylist()
+    return ids
+
+
+def _listed_ids(lines: list[str], file: str) -> list[str]:
+    if not "".join(lines).strip():
+        return []
+    dialect, _ = find_dialect("".join(lines[:HEAD_ROWS]), file, " ".join(_ID_NAMES).split(), header="yes")
+    id_columns = usual_columns(dialect.names, _ID_NAMES)
+    if not id_columns:  # an id may hold spaces and commas
+        return [line.strip().strip('"') for line in lines if line.strip()]
+    position = dialect.names.index(id_columns[0])
+    rows = split_rows(lines[dialect.skip_lines :], dialect.separator)
+    return [row[position] for _, row in rows if len(row) > position and row[position]]

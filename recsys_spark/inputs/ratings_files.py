@@ -1,0 +1,93 @@
+"""A file of ratings: its reader, and which columns to read. Opening one reads only its first rows."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+from urllib.parse import unquote
+
+import pyarrow as pa
+
+from recsys_spark.errors import DataError
+from recsys_spark.inputs import spark_files
+from recsys_spark.inputs.columns import ColumnMapping, known_names, map_columns
+from recsys_spark.inputs.files import File
+from recsys_spark.inputs.formats.base import WHOLE_FILE, FileSplit, Reader, ReadOptions, RowBatch, open_reader
+from recsys_spark.inputs.formats.delimited import DelimitedReader
+from recsys_spark.inputs.validate import RawRows
+from recsys_spark.settings.input import InputSettings
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class RatingsFile:
+    reader: Reader
+    mapping: ColumnMapping
+    partition: dict[str, str]  # the columns that come from folder names such as day=2024-01-31
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.reader.names, *self.partition]
+
+    @property
+    def stored_columns(self) -> list[str]:
+        """The mapped columns that are in the file itself."""
+        return [name for name in dict.fromkeys(self.mapping.columns.values()) if name not in self.partition]
+
+    @property
+    def estimated_rows(self) -> int:
+        return max(self.reader.estimated_rows, 1)
+
+    def read(self, split: FileSplit = WHOLE_FILE) -> Iterator[RawRows]:
+        return self.by_role(self.reader.read(self.stored_columns, split))
+
+    def by_role(self, batches: Iterable[RowBatch]) -> Iterator[RawRows]:
+        for batch in batches:
+            table = batch.table
+            columns = {
+                role: pa.repeat(self.partition[name], len(table)) if name in self.partition else table[name]
+                for role, name in self.mapping.columns.items()
+            }
+            table = pa.Table.from_arrays(list(columns.values()), list(columns))
+            yield RawRows(self.mapping, table, batch.ragged, batch.row_text)
+
+
+def open_files(
+    spark: SparkSession | None, files: Sequence[File], settings: InputSettings
+) -> list[RatingsFile]:
+    if len(files) > 1:
+        for file in files:
+            if not file.size:
+                log.warning("%s is empty", file.path)
+        files = [file for file in files if file.size] or files
+    options = ReadOptions(known_names(settings), settings.separator, settings.header, settings.encoding)
+    readers: Iterable[Reader]
+    if spark is not None and files[0].spark_key is not None:
+        starts = spark_files.text_starts(spark, files, settings.encoding)
+        readers = [DelimitedReader(file, options, start) for file, start in zip(files, starts, strict=True)]
+    else:
+        with ThreadPoolExecutor(16 if files[0].s3 else 1) as pool:  # a request to S3 is mostly waiting
+            readers = list(pool.map(lambda file: open_reader(file, options), files))
+    opened = [_with_columns(reader, settings) for reader in readers]
+
+    rated = {"rating" in file.mapping.columns: file.mapping.name for file in opened}
+    if len(rated) > 1:
+        raise DataError(
+            f"{rated[True]} has a rating column, but {rated[False]} has none. "
+            "Move one of them, or pass --rating-column none."
+        )
+    return opened
+
+
+def _with_columns(reader: Reader, settings: InputSettings) -> RatingsFile:
+    folders = (unquote(folder).partition("=") for folder in reader.file.folder.split("/") if "=" in folder)
+    partition = {name: value for name, _, value in folders if name not in reader.names}
+    mapping = map_columns(reader.file.path, reader.first_rows, settings, reader.has_header, partition)
+    return RatingsFile(reader, mapping, partition)

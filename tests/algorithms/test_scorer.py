@@ -1,0 +1,78 @@
+import threading
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from recsys_spark.algorithms import lists as lists_module
+from recsys_spark.algorithms.history_weighting import HistoryWeighting, RatingScale
+from recsys_spark.algorithms.item_knn import ItemKnn
+from recsys_spark.algorithms.lists import Reason, make_lists, user_batches
+from recsys_spark.matrix.histories import Histories
+from recsys_spark.matrix.item_weights import ItemWeights
+
+STARS = RatingScale(0.5, 5, explicit=True)
+
+
+def random_world(seed, n_users, n_items):
+    """Weights are multiples of 1/4, so that ties and exact cancellations are common."""
+    random = np.random.default_rng(seed)
+    dense = random.integers(-2, 5, (n_items, n_items)) / 4 * (random.random((n_items, n_items)) < 0.4)
+    sources, targets = dense.nonzero()
+    links = ItemWeights.sorted(
+        np.searchsorted(sources, np.arange(n_items + 1)), targets, dense[sources, targets]
+    )
+    users, items = (random.random((n_users, n_items)) < 0.3).nonzero()
+    histories = Histories.arrange(
+        pa.array(range(n_users)),
+        np.searchsorted(users, np.arange(n_users + 1)),
+        items,
+        random.choice([-1.0, 0, 1, 3], len(items)),
+        random.integers(0, 4, len(items)) * 1000,
+    )
+    return dense, links, histories, random.random(n_items) < 0.8
+
+
+def lists_of(recommender, histories, n, allowed):
+    return make_lists(recommender, histories, n, allowed, counts=np.zeros(len(allowed)))
+
+
+@given(seed=st.integers(0, 10**6), n_items=st.integers(1, 25), n=st.integers(1, 30))
+def test_lists_are_the_top_of_a_plain_matrix_product(seed, n_items, n):
+    dense, links, histories, allowed = random_world(seed, 6, n_items)
+    weighting = HistoryWeighting(RatingScale(1, 3, explicit=False), half_life=0)
+    lists = lists_of(ItemKnn(weighting, links), histories, n, allowed)
+
+    for user in range(6):
+        own = histories.between(user, user + 1)
+        weights, rows = weighting.weights(own)[:, None], dense[own.item_idx]
+        gains = np.where((weights < 0) & (rows < 0), 0, weights * rows)
+        scores = gains.sum(axis=0)
+        open_items = [item for item in range(n_items) if allowed[item] and item not in own.item_idx]
+        expected = sorted(open_items, key=lambda item: (-scores[item], item))[:n]
+        span = slice(*lists.indptr[user : user + 2])
+        assert lists.item_idx[span].tolist() == expected
+        assert lists.score[span].tolist() == scores[expected].tolist()
+        causes = [own.item_idx[gains[:, item].argmax()] if scores[item] > 0 else -1 for item in expected]
+        assert lists.because_idx[span].tolist() == causes
+        assert ((lists.reason[span] == Reason.POPULAR) == (scores[expected] <= 0)).all()
+
+
+@pytest.mark.parametrize("scale", [STARS, RatingScale(1, 3, explicit=False)])
+def test_compiled_batches_equal_single_users_in_plain_python_to_the_bit(monkeypatch, scale):
+    _, links, histories, allowed = random_world(1, 80, 150)
+    recommender = ItemKnn(HistoryWeighting(scale, half_life=3), links)
+    monkeypatch.setattr(lists_module, "_compiled", threading.Event())
+    singles = [lists_of(recommender, histories.between(user, user + 1), 12, allowed) for user in range(80)]
+    lists_module.load_compiled_scorer()
+    monkeypatch.setattr(lists_module, "ROWS_PER_BATCH", 1000)
+    batches = [lists_of(recommender, block, 12, allowed) for block in user_batches(histories, 12)]
+
+    assert 1 < len(batches) < 80
+    for column in ("item_idx", "score", "reason", "because_idx"):
+        one, other = (
+            np.concatenate([getattr(part, column) for part in parts]) for parts in (singles, batches)
+        )
+        assert one.tolist() == other.tolist()

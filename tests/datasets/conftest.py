@@ -1,0 +1,1 @@
+from tests.inputs.conftest import catalog, private_cache, read  # noqa: F401

@@ -1,8 +1,0 @@
-import pytest
-
-from tests.jobs.shop import Shop
-
-
-@pytest.fixture
-def shop(spark, tmp_path):
-    return Shop(tmp_path)
