@@ -19,12 +19,13 @@ from pyspark.sql import SparkSession
 
 from benchmarks import shapes
 from benchmarks.timing import RECSYS_SPARK, compare, medians, peak_memory, peer, process, seconds
+from recsys_spark import read_ratings, release
 from recsys_spark.engine.session import spark_session
 from recsys_spark.pipelines import content, neighbors
 from recsys_spark.registry import MEASURES
 from recsys_spark.settings.jobs import ContentJob, NeighborsJob
 
-PARTS = ["commands", "content", "width", "scale"]
+PARTS = ["commands", "content", "width", "events", "scale"]
 
 
 @click.command(help=__doc__)
@@ -39,7 +40,12 @@ def main(only: tuple[str, ...], keep_model: Path | None) -> None:
         if "commands" in parts:
             commands(keep_model or out / "built", out)
         with spark_session() as spark:
-            for name, part in {"content": by_content, "width": width, "scale": scale}.items():
+            for name, part in {
+                "content": by_content,
+                "width": width,
+                "events": events,
+                "scale": scale,
+            }.items():
                 if name in parts:
                     part(spark, out)
 
@@ -139,6 +145,23 @@ def _other_shapes(parquet: Path, text: Path, out: Path) -> Iterator[tuple[str, P
     yield "300 small CSV files", out / "days"
     process("sh", "-c", 'gzip -1 < "$0" > "$1"', text, out / "ratings.csv.gz")
     yield "one gzip file", out / "ratings.csv.gz"
+
+
+def events(spark: SparkSession, out: Path) -> None:
+    """Reading and packing alone, and then the whole `neighbors` job."""
+    folder = shapes.movielens_folder()
+    files = {
+        "Parquet": folder / "ratings.parquet",
+        "CSV": folder / "ratings.csv",
+        "JSON": shapes.events_file(),
+    }
+    reads = {
+        name: partial(lambda data: release(read_ratings(spark, data)), data) for name, data in files.items()
+    }
+    jobs = {name: partial(neighbors_job, spark, data, out) for name, data in files.items()}
+    for figure, actions in ("Reading 25M rows", reads), ("neighbors", jobs):
+        medians(1, **actions)
+        print(f"{figure}:", ", ".join(f"{name} {s:.1f} s" for name, s in medians(3, **actions).items()))
 
 
 def scale(spark: SparkSession, out: Path) -> None:

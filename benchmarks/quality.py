@@ -18,6 +18,7 @@ DATA_SETS = {
     "ml-latest-small-2018": [],
     "ml-latest-small-2016": [],
     "online-retail": ["--user-column", "CustomerID", "--where", "Quantity > 0"],
+    "online-retail/": ["--user-column", "InvoiceNo", "--where", "Quantity > 0"],
     "sar/demoUsage.csv": [],
 }
 SURPRISE_OPTIONS = {
@@ -34,7 +35,11 @@ def evaluate(data: Path, options: list[str]) -> pd.DataFrame:
 
 def surprise_rmse(ratings_file: Path, sim_options: dict[str, object]) -> float:
     """On the user-time split, made again here with pandas."""
-    ratings = pd.read_csv(ratings_file).sort_values(["userId", "timestamp", "movieId"])
+    ratings, hashed = pd.read_csv(ratings_file), pd.util.hash_array
+    tie = hashed(
+        hashed(ratings.userId.to_numpy()) + hashed(hashed(ratings.movieId.to_numpy())) + np.uint64(1)
+    )
+    ratings = ratings.assign(tie=tie).sort_values(["userId", "timestamp", "tie"])
     by_user = ratings.groupby("userId")
     held = by_user.cumcount(ascending=False) < by_user.userId.transform("size") // 5
     training = Dataset.load_from_df(ratings[~held].iloc[:, :3], Reader(rating_scale=(0.5, 5)))
@@ -48,7 +53,7 @@ def main() -> None:
     with spark_session():
         for name, options in DATA_SETS.items():
             results = evaluate(folder / name, options)
-            print(f"\n{name}")
+            print(f"\n{name}", *options)
             print(results.loc["ranking", ["ndcg", "ndcg_low", "ndcg_high", "recall", "coverage"]].round(4))
             print(results.loc["neighbors", ["hit_rate"]].round(4))
             if "rmse" in results:

@@ -41,6 +41,33 @@ def movielens_folder(user_share: float = 1.0) -> Path:
     return folder
 
 
+def events_file() -> Path:
+    """The ml-25m shape as JSON Lines of 25M events, with a nested user and four types."""
+    path = DATA / "events-shape" / "events.jsonl"
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        types = pa.array(["dislike", *["view"] * 7, "cart", "purchase"])
+        with path.with_suffix(".draft").open("wb") as file:
+            for batch in pq.ParquetFile(movielens_folder() / "ratings.parquet").iter_batches(10**6):
+                user, item, time = (
+                    batch[name].cast(pa.string()) for name in ("userId", "movieId", "timestamp")
+                )
+                kind = types.take((2 * batch["rating"].to_numpy()).astype(int) - 1)
+                cells = (
+                    '{"user": {"id": ',
+                    user,
+                    '}, "item_id": ',
+                    item,
+                    ', "event": "',
+                    kind,
+                    '", "ts": ',
+                    time,
+                )
+                file.write("}\n".join([*pc.binary_join_element_wise(*cells, "").to_pylist(), ""]).encode())
+        path.with_suffix(".draft").rename(path)
+    return path
+
+
 def shop_file() -> Path:
     """10M rows in no order: 2M users, 500,000 items, text ids and ratings in tenths."""
     path = DATA / "shop-shape" / "ratings.parquet"

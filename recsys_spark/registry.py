@@ -29,7 +29,8 @@ ALGORITHMS = {
 
 # A format has the name that Spark's reader has for it, then its class and its files' suffixes.
 FORMATS = {
-    "csv": ("inputs.formats.delimited:DelimitedReader", ".csv .tsv .txt .dat .data .item"),
+    "csv": ("inputs.formats.delimited:DelimitedReader", ".csv .tsv .txt .dat .data .item .inter"),
+    "json": ("inputs.formats.json_lines:JsonLinesReader", ".jsonl .ndjson .json"),
     "parquet": ("inputs.formats.parquet:ParquetReader", ".parquet .pq"),
 }
 

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from recsys_spark.algorithms.history_weighting import DEFAULT_HALF_LIFE, HistoryWeighting, RatingScale
+from recsys_spark.algorithms.history_weighting import DEFAULT_HALF_LIFE, HistoryWeighting
 from recsys_spark.algorithms.recommender import HALF_LIVES, ItemToItem, SearchSpace
 from recsys_spark.evaluation.metrics import ndcg
 from recsys_spark.evaluation.search import Params, coordinate_search
+from recsys_spark.inputs.scale import RatingScale
 from recsys_spark.matrix import ragged
 from recsys_spark.matrix.histories import Histories
 from recsys_spark.matrix.item_weights import ItemWeights
@@ -116,8 +117,8 @@ def _head_and_sample(data: TrainingData, settings: RecommendSettings) -> tuple[D
     from recsys_spark.algorithms.dense_head import DenseHead, head_size
     from recsys_spark.evaluation.holdout import collect_sample
 
-    packed, seed = data.packed, settings.seed
-    size = head_size(packed.item_counts, settings.ease_items)
+    packed, seed = data.shared("likes", data.packed.likes), settings.seed
+    size = head_size(data.packed.item_counts, settings.ease_items)
     share = min(SAMPLED_USERS / packed.n_users, SAMPLED_RATINGS / packed.n_ratings)
     head = data.shared(("head", size), lambda: DenseHead.of(packed, size, data.rating_sums))
     return head, data.shared(("sample", seed), lambda: collect_sample(packed, share, seed))

@@ -36,7 +36,7 @@ def head_size(counts: np.ndarray, most: int) -> int:
 def count_follows(histories: Histories, size: int) -> np.ndarray:
     """[a, b] is larger the more users rated b after a, and the sooner. Integers, so sums are exact."""
     follows = np.zeros((size, size), np.int32)
-    add_follows(histories.indptr, histories.item_idx, FOLLOW_WINDOW, follows)
+    add_follows(histories.indptr, histories.item_idx, histories.later, FOLLOW_WINDOW, follows)
     return follows
 
 

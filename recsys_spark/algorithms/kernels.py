@@ -12,16 +12,24 @@ rank_users = kernel(scorer.rank_users)
 
 
 @kernel
-def add_follows(indptr: np.ndarray, item_idx: np.ndarray, window: int, follows: np.ndarray) -> None:
+def add_follows(
+    indptr: np.ndarray, item_idx: np.ndarray, later: np.ndarray, window: int, follows: np.ndarray
+) -> None:
     """Add `window - d` to follows[a, b] wherever b was rated d steps after a. Histories run latest first.
 
-    Items past the matrix take up a step, and are not counted.
+    Steps are differences in `later`, so of ratings with one time none follows another. Items past the matrix
+    take up a step, and are not counted.
     """
     n_items = len(follows)
     for user in range(len(indptr) - 1):
+        nearest = tie_start = indptr[user]  # the ratings in nearest:tie_start are later, and in the window
         for earlier in range(indptr[user], indptr[user + 1]):
+            if later[earlier] != later[tie_start]:
+                tie_start = earlier
+            while later[earlier] - later[nearest] >= window:
+                nearest += 1
             if item_idx[earlier] < n_items:
-                row = follows[item_idx[earlier]]
-                for later in range(max(indptr[user], earlier - window + 1), earlier):
-                    if item_idx[later] < n_items:
-                        row[item_idx[later]] += window - (earlier - later)
+                row, reach = follows[item_idx[earlier]], window - later[earlier]
+                for after in range(nearest, tie_start):
+                    if item_idx[after] < n_items:
+                        row[item_idx[after]] += np.int32(reach + later[after])

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from recsys_spark.algorithms.history_weighting import RatingScale
 from recsys_spark.evaluation.holdout import UNKNOWN, Holdout
+from recsys_spark.inputs.scale import RatingScale
 from recsys_spark.matrix import ragged
 from recsys_spark.matrix.histories import Histories
 from recsys_spark.matrix.item_weights import ItemWeights
@@ -43,7 +43,7 @@ class Baseline:
     @staticmethod
     def fit(packed: PackedRatings, n_items: int, scale: RatingScale) -> Baseline:
         counts = np.pad(packed.item_counts, (0, n_items + 1 - len(packed.items)))
-        mean = np.average(packed.items["mean_rating"].to_numpy(), weights=packed.item_counts)
+        mean = packed.mean_rating
         level = np.full(n_items + 1, mean)
         for _ in range(BIAS_ROUNDS):
             sums = packed.add_up("Fitting biases", partial(_sums_without_user_bias, level))

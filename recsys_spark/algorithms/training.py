@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from recsys_spark.algorithms.history_weighting import DEFAULT_HALF_LIFE, HistoryWeighting, RatingScale
+from recsys_spark.algorithms.history_weighting import DEFAULT_HALF_LIFE, HistoryWeighting
 from recsys_spark.matrix.packed import PackedRatings
 
 T = TypeVar("T")
@@ -19,8 +19,9 @@ class TrainingData:
         self.packed, self.n_items = packed, n_items
         unrated = 0, n_items - len(packed.items)
         self.counts = np.pad(packed.item_counts, unrated)
-        self.rating_sums = self.counts * np.pad(packed.items["mean_rating"], unrated)
-        self.scale = RatingScale.infer(*packed.rating_range, self.rating_sums.sum() / packed.n_ratings)
+        means = packed.items["mean_rating"].fill_null(packed.mean_rating)
+        self.rating_sums = self.counts * np.pad(means, unrated)
+        self.scale = packed.scale
         self._shared: dict[Hashable, Any] = {}
 
     def weighting(self, half_life: float | None) -> HistoryWeighting:

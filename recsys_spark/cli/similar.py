@@ -119,7 +119,7 @@ def _why_short(model: Model, item: Row, by: str | None, shown: int) -> str | Non
         return f"No neighbors for {_named(item)} in {table.name}: {cause}."
     if shown < stored:
         return (
-            f"The filters leave {shown} of {counted(stored, 'stored neighbor')}. For full lists, build "
+            f"Stored neighbors that pass the filters: {shown} of {stored}. For full lists, build "
             "with a larger --top-k, or give the job its own --min-ratings or --min-mean."
         )
     return f"The model stores only {stored} for this item."

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -65,11 +66,14 @@ def collect_sample(packed: PackedRatings, share: float, seed: int) -> UserSlice:
 
 
 def join_slices(slices: Iterable[UserSlice]) -> UserSlice:
-    """Slices that number their items alike, as one."""
+    """Slices that number their items alike, as one, without what they know of repeats."""
     parts = list(slices)
     user_ids = pa.concat_arrays([part.user_ids for part in parts])
     by_id = pc.sort_indices(user_ids).to_numpy().astype(np.int64)
     indptr, order = ragged.take_rows(ragged.indptr_of(np.concatenate([part.counts for part in parts])), by_id)
     names = ["item_idx", "rating"] + ([] if parts[0].timestamp is None else ["timestamp"])
-    columns = {name: np.concatenate([getattr(part, name) for part in parts])[order] for name in names}
+    columns: dict[str, Any] = {
+        name: np.concatenate([getattr(part, name) for part in parts])[order] for name in names
+    }
+    columns |= {"n_events": None, "first_timestamp": None}
     return replace(parts[0], user_ids=user_ids.take(by_id), indptr=indptr, **columns)

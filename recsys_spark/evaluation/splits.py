@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from pandas.util import hash_array
 
 from recsys_spark.errors import SettingsError
@@ -77,12 +76,9 @@ def plan_split(packed: PackedRatings, kind: str, share: float, seed: int) -> Spl
 
 
 def oldest_first(users: UserSlice, seed: int) -> np.ndarray:
-    """The order of the ratings by user, then time, then item id; with no times, a shuffle of each user's."""
-    owner = ragged.row_of(users.indptr)
-    if users.timestamp is None:
-        return np.lexsort((_draw_for_ratings(users, seed), owner))
-    by_id = pc.rank(users.item_ids).to_numpy()
-    return np.lexsort((by_id[users.item_idx], users.timestamp, owner))
+    """The order of the ratings by user, then time. Equal times go by a seeded hash of the user and item."""
+    times = [] if users.timestamp is None else [users.timestamp]
+    return np.lexsort((_draw_for_ratings(users, seed), *times, ragged.row_of(users.indptr)))
 
 
 def sample_users(users: UserSlice, share: float, seed: int) -> UserSlice:

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from recsys_spark.errors import DataError
 from recsys_spark.inputs.cells import as_text
-from recsys_spark.inputs.formats.delimited import SHOWN_CHARACTERS
+from recsys_spark.inputs.formats.text import SHOWN_CHARACTERS
 from recsys_spark.inputs.ratings_files import RatingsFile
 from recsys_spark.inputs.validate import BadRow
 from recsys_spark.wording import counted

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
 from recsys_spark.errors import DataError
-from recsys_spark.inputs import locate, movielens_extras
+from recsys_spark.inputs import lakehouse, locate, movielens_extras
 from recsys_spark.inputs.catalog_columns import CatalogColumns, describe_items
 from recsys_spark.inputs.catalog_files import collect_table, read_catalog_files, table_checksum
 from recsys_spark.inputs.columns import find_column
@@ -20,6 +21,8 @@ from recsys_spark.settings.input import NONE, InputSettings
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
+log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class Catalog:
@@ -27,6 +30,7 @@ class Catalog:
     origin: dict[str, Any]
     has_own_ids: bool  # otherwise items are numbered by their row
     _fields: dict[str, Callable[[], pa.Array]]
+    rejected: Sequence[dict[str, str]] = ()  # the malformed rows that --max-bad-rows allowed
 
     @property
     def field_names(self) -> list[str]:
@@ -52,17 +56,23 @@ def read_catalog(spark: SparkSession, settings: InputSettings) -> Catalog | None
     if given is None or settings.items == NONE or (given.startswith(locate.TABLE) and not settings.items):
         return None
     if given.startswith(locate.TABLE):
-        with explained(f"Spark cannot read {given}"):
-            table = collect_table(open_table(spark, given), given)
-        return _from_table(table, settings, locate.origin(given, options, table_checksum(table)))
+        return _from_spark_table(open_table(spark, given), given, settings, options)
 
     found = locate.locate(spark, given, "--items" if settings.items else "--data")
     nearby = locate.beside(spark, found)
     files = locate.catalog_files(found, nearby, is_named=settings.items is not None)
     if not files:
         return None
-    name = files[0].path if len(files) == 1 else files[0].folder
-    items = describe_items(read_catalog_files(spark, files, nearby, settings), name, settings, is_file=True)
+    rows = lakehouse.current_rows(spark, found, files)
+    if not isinstance(rows, list):
+        return _from_spark_table(rows, found.name, settings, options)
+    files, name = rows, rows[0].path if len(rows) == 1 else rows[0].folder
+    if not settings.items and found.name != locate.SAMPLE:
+        log.info("The catalog is %s (--items)", name)
+    table, rejected = read_catalog_files(spark, files, nearby, settings)
+    if rejected:
+        log.info("Rows of the catalog left out, malformed: %s", f"{len(rejected):,}")
+    items = describe_items(table, name, settings, is_file=True)
     extras = movielens_extras.find(nearby) if files[0].stem == "movies" and items.has_own_ids else {}
     all_files = [*files, *(file for table in extras.values() for file in table)]
     state = locate.state_of(found, all_files)
@@ -70,7 +80,15 @@ def read_catalog(spark: SparkSession, settings: InputSettings) -> Catalog | None
     if "links" in extras and items.imdb_ids is None:
         items.imdb_ids = movielens_extras.imdb_ids(read, items.ids)
     fields = movielens_extras.fields(read, extras, items.ids)
-    return _catalog(items, fields, locate.origin(found.name, options, state))
+    return replace(_catalog(items, fields, locate.origin(found.name, options, state)), rejected=rejected)
+
+
+def _from_spark_table(
+    frame: DataFrame, name: str, settings: InputSettings, options: dict[str, Any]
+) -> Catalog:
+    with explained(f"Spark cannot read {name}"):
+        table = collect_table(frame, name)
+    return _from_table(table, settings, locate.origin(name, options, table_checksum(table)))
 
 
 def frame_catalog(frame: DataFrame) -> Catalog:

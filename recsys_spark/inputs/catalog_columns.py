@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from recsys_spark.errors import DataError
 from recsys_spark.inputs.cells import count_true, integer_ids, is_text, one_array, text_ids, trimmed
 from recsys_spark.inputs.columns import USUAL_NAMES, find_column, usual_columns
+from recsys_spark.inputs.list_cells import listed_values
 from recsys_spark.settings.input import NONE, InputSettings
 from recsys_spark.wording import counted
 
@@ -97,10 +98,16 @@ def tidy(column: pa.Array | pa.ChunkedArray) -> pa.Array:
 
 
 def split_values(column: pa.Array | pa.ChunkedArray, separator: str = r"\s*\|\s*") -> pa.Array:
-    """Each cell's values as a list: `a|b` has two, and an empty cell none."""
+    """Each cell's values as a list: `a|b` and `["a", "b"]` have two, and an empty cell none."""
     lists = one_array(column)
     if not (pa.types.is_list(lists.type) or pa.types.is_large_list(lists.type)):
-        lists = pc.split_pattern_regex(tidy(lists), separator)
+        text = tidy(lists)
+        lists = pc.split_pattern_regex(text, separator)
+        if pc.any(pc.match_substring_regex(text, r"^([\[{]|\(')")).as_py():
+            parsed = pa.array(map(listed_values, text.to_pylist()), lists.type)
+            lists = pc.if_else(parsed.is_valid(), parsed, lists)
+    elif lists.type.value_type.num_fields:  # records, or lists of lists
+        lists = pa.array(map(listed_values, lists.to_pylist()), pa.list_(pa.string()))
     values = trimmed(tidy(lists.flatten()), NO_VALUES)
     return as_lists(values, pc.list_parent_indices(lists), len(lists))
 
@@ -140,6 +147,8 @@ def _roles(names: list[str], name: str, settings: InputSettings) -> dict[str, st
             f"{name} has no id or title column. Its columns are {', '.join(names)}. "
             "Choose with --item-column or --title-column."
         )
+    if "title" not in roles and not settings.title_column:
+        log.warning("%s has no title column among %s. Choose with --title-column.", name, ", ".join(names))
     return roles
 
 

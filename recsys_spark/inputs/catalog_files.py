@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
@@ -12,14 +12,14 @@ import pyarrow.compute as pc
 
 from recsys_spark.errors import DataError
 from recsys_spark.inputs.catalog_columns import CATALOG_NAMES
-from recsys_spark.inputs.cells import trimmed
+from recsys_spark.inputs.cells import flattened, trimmed
 from recsys_spark.inputs.files import File
 from recsys_spark.inputs.formats.base import Reader, ReadOptions, open_reader
-from recsys_spark.inputs.formats.delimited import SHOWN_CHARACTERS, DelimitedReader
+from recsys_spark.inputs.formats.delimited import DelimitedReader
 from recsys_spark.inputs.formats.dialect import Dialect
+from recsys_spark.inputs.formats.text import SHOWN_CHARACTERS
 from recsys_spark.inputs.spelling import name_key
 from recsys_spark.settings.input import InputSettings
-from recsys_spark.wording import counted
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -35,9 +35,16 @@ GENRE_FLAGS = (
 U_ITEM = Dialect("|", ("id", "title", "released", "on video", "url", "unknown", *GENRE_FLAGS), quoted=False)
 
 
+@dataclass
+class Rejected:
+    allowed: int
+    rows: list[dict[str, str]] = field(default_factory=list)
+
+
 def read_catalog_files(
     spark: SparkSession | None, files: Sequence[File], nearby: Sequence[File], settings: InputSettings
-) -> pa.Table:
+) -> tuple[pa.Table, list[dict[str, str]]]:
+    """The catalog, and the malformed rows that --max-bad-rows allowed: their file, reason and text."""
     if sum(file.size for file in files) > MOST_BYTES:
         raise DataError(
             f"The catalog {files[0].path} is over 1 GB. Leave out the columns that you do not need."
@@ -49,14 +56,15 @@ def read_catalog_files(
         if name and not name.isdecimal()
     }
     tables: list[pa.Table] = []
+    rejected = Rejected(settings.max_bad_rows)
     for file in files:
         encoding = settings.encoding or _movielens_encoding(file, nearby)
-        for table in read_tables(spark, file, known, encoding, settings.separator):
+        for table in read_tables(spark, file, known, encoding, settings.separator, rejected):
             tables.append(_with_genres(table) if file.name == "u.item" else table)
     if not tables:
         raise DataError(f"{files[0].path} is empty: it lists no items.")
     try:
-        return pa.concat_tables(tables, promote_options="permissive")
+        return pa.concat_tables(tables, promote_options="permissive"), rejected.rows
     except pa.ArrowException as error:
         raise DataError(f"The catalog's files in {files[0].folder} disagree: {error}") from None
 
@@ -67,19 +75,31 @@ def read_tables(
     known_names: Collection[str],
     encoding: str | None,
     separator: str | None = None,
+    rejected: Rejected | None = None,
 ) -> Iterator[pa.Table]:
     """A file's rows in consecutive tables. A text file's cells are text."""
-    reader = open_reader(file.fetched(spark), ReadOptions(known_names, separator, encoding=encoding))
+    reader = open_reader(
+        file.fetched(spark), ReadOptions(known_names, separator, encoding=encoding, every_row=True)
+    )
     _name_columns(reader)
     for batch in reader.read(reader.names):
-        if batch.ragged:
-            raise DataError(
-                f"{file.path}, line {reader.line_of(batch.ragged[0])}: the row has more or fewer cells than "
-                f"the file's {counted(len(reader.names), 'column')}.\n"
-                f"    {batch.ragged[0][:SHOWN_CHARACTERS]}\nPut quotes around a cell that holds a separator."
-            )
+        for reason, text in batch.ragged:
+            if rejected is None or len(rejected.rows) >= rejected.allowed:
+                remedy = (
+                    "Put quotes around a cell that holds a separator" if file.format != "json" else "Fix it"
+                )
+                option = "" if rejected is None else ", or raise --max-bad-rows to set such rows aside"
+                raise DataError(
+                    f"{file.path}, line {reader.line_of(text)}: {reason}.\n"
+                    f"    {text[:SHOWN_CHARACTERS]}\n{remedy}{option}."
+                )
+            rejected.rows.append({"file": file.path, "reason": reason, "row": text})
         table = batch.table
-        yield _without_blank_rows(table) if file.is_text and trimmed(table[0]).null_count else table
+        yield (
+            _without_blank_rows(table)
+            if isinstance(reader, DelimitedReader) and trimmed(table[0]).null_count
+            else table
+        )
 
 
 def collect_table(frame: DataFrame, name: str) -> pa.Table:
@@ -92,7 +112,7 @@ def collect_table(frame: DataFrame, name: str) -> pa.Table:
     )
     if not 0 < len(table) <= MOST_ITEMS:
         raise DataError(f"{name} must list from 1 to {MOST_ITEMS:,} items.")
-    return table
+    return flattened(table)
 
 
 def table_checksum(table: pa.Table) -> int:

@@ -5,6 +5,7 @@ Ordinary columns take one cast. That path builds no Arrow value from a Python on
 
 import re
 from collections.abc import Iterable
+from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
@@ -12,17 +13,56 @@ import pyarrow.compute as pc
 
 from recsys_spark.inputs.spelling import MISSING, PLAIN_INTEGER, ZERO_FRACTION, parse_number
 
-# Among integers these mean "no id". Among text ids they could be a band or a country, and are kept.
-NO_INTEGER = (*MISSING, "Total", "TOTAL", "Totals", "Grand Total", "Sum")
+
+def _in_any_case(*words: str) -> tuple[str, ...]:
+    return tuple(spelling for word in words for spelling in (word, word.lower(), word.upper(), word.title()))
+
+
 NO_TEXT = ("", "\\N")
+# What trackers and exports write for a missing id. An item may well be called "None" or "Unknown".
+NO_ITEM = (*NO_TEXT, "null", "NULL", "undefined", "(not set)", "[object Object]")
+NO_USER = (
+    *NO_ITEM,
+    *_in_any_case("null", "undefined", "none", "nil", "NaN", "n/a", "#n/a", "anonymous", "guest", "unknown"),
+    str(UUID(int=0)),
+)
+# Among integers these too mean "no id".
+NO_INTEGER = (*MISSING, *NO_USER, "Total", "TOTAL", "Totals", "Grand Total", "Sum")
 
 
 def one_array(column: pa.ChunkedArray | pa.Array) -> pa.Array:
-    """The column in one piece, with any kind of text as `pa.string()`."""
+    """The column in one piece, with UUIDs, bytes and any kind of text as `pa.string()`."""
     array = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
     if pa.types.is_dictionary(array.type):
         array = array.dictionary_decode()
+    if isinstance(array, pa.ExtensionArray):
+        array = array.storage
+    if "binary" in str(array.type) and not array.type.num_fields:
+        return _bytes_as_text(array)
     return array.cast(pa.string()) if is_text(array.type) else array
+
+
+def _bytes_as_text(column: pa.Array) -> pa.Array:
+    """Some writers store text as bytes. Other bytes become a UUID if there are 16, and else hexadecimal."""
+
+    def convert(value: bytes) -> str:
+        text = value.decode(errors="surrogateescape")
+        if text.isprintable():
+            return text
+        return str(UUID(bytes=value)) if len(value) == 16 else value.hex()
+
+    column = column.cast(pa.binary())
+    if not pc.any(pc.match_substring_regex(column, "[^ -~]")).as_py():
+        return column.cast(pa.string())
+    coded = column.dictionary_encode()
+    return pa.array(map(convert, coded.dictionary.to_pylist()), pa.string()).take(coded.indices)
+
+
+def flattened(table: pa.Table) -> pa.Table:
+    """The field `id` of a nested column `user` becomes the column `user.id`."""
+    while any(pa.types.is_struct(kind) for kind in table.schema.types):
+        table = table.flatten()
+    return table
 
 
 def is_text(kind: pa.DataType) -> bool:
@@ -73,12 +113,12 @@ def integer_ids(column: pa.Array) -> pa.Array | None:
         return None
 
 
-def text_ids(column: pa.Array) -> pa.Array:
+def text_ids(column: pa.Array, missing: Iterable[str] = NO_TEXT) -> pa.Array:
     """Trimmed text with null for a missing id."""
     if pa.types.is_floating(column.type):
         integers = integer_ids(column)
         column = pc.if_else(pc.is_nan(column), None, column) if integers is None else integers
-    return trimmed(column)
+    return trimmed(column, missing)
 
 
 def numbers(column: pa.Array, decimal: str | None = None) -> pa.Array:

@@ -1,15 +1,12 @@
-"""Which column holds the user, the item, the rating, the time and the title."""
+"""Which column holds the user, the item, the rating, the event type, the time and the title."""
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 
 from recsys_spark.errors import DataError
-from recsys_spark.inputs.cells import looks_like_integers
 from recsys_spark.inputs.formats.base import FirstRows
-from recsys_spark.inputs.spelling import MISSING, decimal_mark, is_number, name_key, parse_number
-from recsys_spark.inputs.times import shows_day_first, usual_time_format
+from recsys_spark.inputs.spelling import MISSING, is_number, name_key, parse_number
 from recsys_spark.settings.input import NONE, InputSettings
 from recsys_spark.wording import counted
 
@@ -21,6 +18,7 @@ USUAL_NAMES = {
         "customerid visitorid reviewerid memberid clientid accountid profileid readerid listenerid",
         "user customer visitor reviewer member client reader listener rater",
         "username",
+        "personid",
     ),
     "item": (
         "itemid iid itemidx",
@@ -28,12 +26,14 @@ USUAL_NAMES = {
         "stockcode sku productcode itemcode asin isbn",
         "item movie film product book song track game article",
         "artist",
+        "contentid",
     ),
     "rating": (
         "rating ratings",
         "stars starrating score overall userrating yourrating bookrating reviewscore",
         "plays playcount listens listencount weight",
     ),
+    "event": ("eventtype", "event", "eventname actiontype interactiontype behaviortype", "action behavior"),
     "time": (
         "timestamp",
         "time ts datetime unixtime unixreviewtime eventtime ratedat",
@@ -49,41 +49,8 @@ USUAL_NAMES = {
 REQUIRED = ("user", "item")
 EPOCH_TIMES_FROM = 10**7  # larger than any rating or play count
 
-_DATE = re.compile(r"[0-9]+[-/. ]\w+[-/. ][0-9]+")
-
-
-@dataclass(frozen=True)
-class ColumnMapping:
-    """The column of each role in one file or DataFrame, and how the first rows are written."""
-
-    name: str  # of the file or table
-    columns: dict[str, str]  # role -> column
-    text_ids: frozenset[str] = frozenset()  # the roles whose ids are not all integers
-    decimal: str | None = None  # the ratings' decimal mark
-    time_format: str | None = None
-    shows_day_first: bool = False
-
-
-def map_columns(
-    name: str,
-    head: FirstRows,
-    settings: InputSettings,
-    has_header: bool = True,
-    partition: Mapping[str, str] | None = None,
-) -> ColumnMapping:
-    """A column with no cells in `head` is typed, and nothing is guessed about it."""
-    from_folders = {column: [value] for column, value in (partition or {}).items()}
-    columns = _assign_roles(head, from_folders, has_header, settings, name)
-    cells = {role: {**head, **from_folders}[column] for role, column in columns.items()}
-    times = cells.get("time", [])
-    return ColumnMapping(
-        name,
-        columns,
-        frozenset(role for role in REQUIRED if not looks_like_integers(set(cells[role]) - {columns[role]})),
-        decimal=settings.decimal or decimal_mark(cells.get("rating", [])),
-        time_format=settings.time_format or usual_time_format(columns.get("time", ""), times),
-        shows_day_first=shows_day_first(times),
-    )
+_WIDE = "looks like a wide table, with a column for each item. Jobs need one row for each rating: unpivot it."
+WRITTEN_DATE = re.compile(r"[0-9]+[-/. ]\w+[-/. ][0-9]+")
 
 
 def chosen_columns(settings: InputSettings) -> dict[str, str]:
@@ -115,7 +82,7 @@ def usual_columns(names: Sequence[str], tiers: Sequence[str]) -> list[str]:
     return []
 
 
-def _assign_roles(
+def assign_roles(
     head: FirstRows, from_folders: FirstRows, has_header: bool, settings: InputSettings, file: str
 ) -> dict[str, str]:
     """Options come first, then the file's own columns, then the names of its folders."""
@@ -147,6 +114,8 @@ def _assign_roles(
     if "item" not in roles and "title" in roles:
         roles["item"] = roles["title"]
     if missing := [role for role in REQUIRED if role not in roles]:
+        if "item" in missing and "rating" not in roles and _is_wide(head, least=3 if "user" in roles else 4):
+            raise DataError(f"{file} {_WIDE} {listing} Otherwise, choose with --item-column.")
         options = " and ".join(f"--{role}-column" for role in missing)
         raise DataError(f"{file} has no {' or '.join(missing)} column. {listing} Choose with {options}.")
     if roles["user"] == roles["item"]:
@@ -157,14 +126,32 @@ def _assign_roles(
 def _by_name(free: list[str], unassigned: list[str], file: str) -> dict[str, str]:
     roles = {}
     for role in unassigned:
-        found = usual_columns(free, USUAL_NAMES[role])
-        if len(found) > 1 and role != "title":
+        found = usual_columns(free, USUAL_NAMES[role]) or _nested_columns(free, USUAL_NAMES[role])
+        if len(found) > 1 and role not in ("title", "event"):
             raise DataError(
                 f"In {file}, {' or '.join(found)} could be the {role}. Choose with --{role}-column."
             )
         if found:
             roles[role] = found[0]
     return roles
+
+
+def _nested_columns(names: Sequence[str], tiers: Sequence[str]) -> list[str]:
+    """Such as `properties.product_id` or `context.user.id`. Not `item.rating`, which describes the item."""
+    entities = " ".join((*USUAL_NAMES["user"], *USUAL_NAMES["item"])).split()
+    paths = {name: name.split(".") for name in names if "." in name}
+    endings = {
+        name: ".".join(path[-2:]) if name_key(path[-2]) in entities else path[-1]
+        for name, path in paths.items()
+    }
+    found = usual_columns(list(endings.values()), tiers)
+    return [name for name, ending in endings.items() if ending in found]
+
+
+def _is_wide(head: FirstRows, least: int) -> bool:
+    """Whether each of the columns after the first holds only ratings and gaps, as in a pivot table."""
+    cells = [cell for column in list(head.values())[1:] for cell in column]
+    return len(head) >= least and bool(cells) and all(cell in MISSING or is_number(cell) for cell in cells)
 
 
 def _by_position(head: FirstRows, free: list[str], unassigned: list[str], file: str) -> dict[str, str]:
@@ -178,11 +165,14 @@ def _by_position(head: FirstRows, free: list[str], unassigned: list[str], file: 
     times = [name for name in rest if _mostly(map(_is_time, filled[name]))]
     numbers = [name for name in rest if name not in times and _mostly(map(is_number, filled[name]))]
     has_words = len(times) + len(numbers) < len(rest) and len(ids) == len(REQUIRED) and "rating" in unassigned
+    if _is_wide(head, least=6):
+        raise DataError(f"{file} {_WIDE} Otherwise, give positions with --user-column and --item-column.")
     if len(rest) > 2 or has_words or any(_has_fractions(filled[name]) for name in roles.values()):
         example = ", ".join(cells[0] for cells in head.values())
         raise DataError(
             f"{file} has no header, and its rows do not read as user, item, rating, time: {example}. "
-            "Give positions with --user-column, --item-column, --rating-column and --time-column."
+            "Give positions with --user-column, --item-column, --rating-column, --event-column and "
+            "--time-column."
         )
     guessed = dict(zip(("rating", "time"), numbers, strict=False)) | dict(zip(["time"], times, strict=False))
     return roles | {role: name for role, name in guessed.items() if role in unassigned}
@@ -199,4 +189,4 @@ def _has_fractions(cells: Sequence[str]) -> bool:
 
 
 def _is_time(cell: str) -> bool:
-    return (parse_number(cell) or 0) >= EPOCH_TIMES_FROM or bool(_DATE.match(cell))
+    return (parse_number(cell) or 0) >= EPOCH_TIMES_FROM or bool(WRITTEN_DATE.match(cell))

@@ -11,6 +11,7 @@ import io
 import re
 from collections.abc import Sequence
 from contextlib import redirect_stdout
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 from recsys_spark.errors import DataError
@@ -19,7 +20,7 @@ from recsys_spark.inputs.spark_files import analyzed, explained, quoted
 from recsys_spark.inputs.spelling import MISSING, is_number
 
 if TYPE_CHECKING:
-    from pyspark.sql import DataFrame
+    from pyspark.sql import Column, DataFrame
 
 LONG_INTEGER = r"-?[0-9]{16,19}"  # an id that a double would round
 
@@ -29,6 +30,23 @@ def mentioned(where: str, names: Sequence[str]) -> list[str]:
     return [name for name in names if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", where, re.IGNORECASE)]
 
 
+def with_structs(frame: DataFrame, where: str) -> DataFrame:
+    """Nested fields are read as columns such as `user.id`. This nests them again for `user.id = 'x'`."""
+    from pyspark.sql import functions as F
+
+    def nested(names: list[str], depth: int) -> dict[str, Column]:
+        groups = groupby(sorted(names), lambda name: name.split(".")[depth])
+        return {key: column(list(group), depth) for key, group in groups}
+
+    def column(names: list[str], depth: int) -> Column:
+        if names[0].count(".") == depth:
+            return F.col(quoted(names[0]))
+        return F.struct(*(field.alias(key) for key, field in nested(names, depth + 1).items()))
+
+    dotted = [name for name in mentioned(where, frame.columns) if "." in name and quoted(name) not in where]
+    return frame.withColumns(nested(dotted, 0)) if dotted else frame
+
+
 def column_types(where: str, frame: DataFrame, text: FirstRows) -> dict[str, str]:
     """string, boolean, double or bigint for each of the columns of `frame` whose first cells are `text`."""
     from pyspark.sql import functions as F
@@ -36,7 +54,7 @@ def column_types(where: str, frame: DataFrame, text: FirstRows) -> dict[str, str
     def filtered(types: dict[str, str]) -> DataFrame:
         with explained(f"--where {where!r} does not fit the columns {', '.join(frame.columns)}"):
             typed = frame.withColumns({name: F.lit(None).cast(kind) for name, kind in types.items()})
-            return analyzed(typed.where(where).selectExpr("1"))
+            return analyzed(with_structs(typed, where).where(where).selectExpr("1"))
 
     def accepts(types: dict[str, str]) -> bool:
         try:

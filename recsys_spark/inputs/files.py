@@ -102,7 +102,7 @@ class File:
 
     @property
     def is_text(self) -> bool:
-        return self.format in ("csv", None)
+        return self.format in ("csv", "json", None)
 
     @property
     def is_data(self) -> bool:

@@ -93,7 +93,7 @@ def read_ids(spark: SparkSession, path: str) -> list[str]:
     is_here = local_path(path).is_file()
     ids: list[str] = []
     for file in local_files(local_path(path)) if is_here else locate.locate(spark, path, "--exclude").files:
-        if file.is_text:
+        if file.format in ("csv", None):
             ids += _listed_ids(text_lines(file.fetched(spark).text(), file.path), file.path)
             continue
         for table in read_tables(spark, file, (), None):

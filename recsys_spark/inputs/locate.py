@@ -18,6 +18,7 @@ from recsys_spark.engine.storage import has_scheme, literal_path, local_path
 from recsys_spark.errors import DataError
 from recsys_spark.inputs import spark_files
 from recsys_spark.inputs.files import File, local_files, s3_files
+from recsys_spark.wording import counted
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -28,9 +29,9 @@ SAMPLE = "sample"
 TABLE = "table:"
 CATALOG_STEMS = ("movies", "items", "products", "catalog")
 COMPANION_STEMS = ("links", "tags", "genome-scores", "genome-tags")
-_OTHER_FORMATS = (".xlsx", ".xls", ".jsonl", ".zip", ".xz")
+_NOTES = (".txt", ".json")  # beside other tables, these are notes and metadata
 _NOT_RATINGS = re.compile(r"(users|checksums|readme.*|licen[cs]e.*)")
-_MODEL_FOLDER = re.compile(r"/runs/\d{8}_\d{6}_")  # where a model keeps its tables
+_MODEL_FOLDER = re.compile(r"/(runs/|attempts/|manifests/\d+-)\d{8}_\d{6}_")  # a model's own files
 
 
 @dataclass(frozen=True)
@@ -133,14 +134,18 @@ def rating_files(found: InputFiles) -> list[File]:
         return whole_set
     others = (*CATALOG_STEMS, *COMPANION_STEMS)
     files = [file for file in files if not _called(file, others) and not _NOT_RATINGS.fullmatch(file.stem)]
-    unread = [file for file in found.files if file.name.endswith(_OTHER_FORMATS)]
-    if tables := [file for file in files if not file.name.endswith(".txt")]:  # .txt beside them is notes
-        unread += [file for file in files if file.name.endswith(".txt")]
+    files = [file for file in files if not file.name.endswith(".item")]  # RecBole's catalog
+    unread = [file for file in found.files if not file.is_data and not _NOT_RATINGS.fullmatch(file.stem)]
+    if tables := [file for file in files if not file.name.endswith(_NOTES)]:
+        unread += [file for file in files if file.name.endswith(_NOTES)]
         files = tables
-    for file in unread:
-        log.warning("Skipping %s: its format is not one that jobs read", file.path)
+    if unread:
+        others_too = f" and {counted(len(unread) - 1, 'other file')}" if len(unread) > 1 else ""
+        log.warning(
+            "Skipping %s%s: not a table of ratings by its suffix (--data)", unread[0].path, others_too
+        )
     if not files:
-        raise DataError(f"{found.name} has no CSV or Parquet file of ratings.")
+        raise DataError(f"{found.name} has no CSV, JSON Lines or Parquet file of ratings.")
     # ratings.csv beside ratings.parquet is one table, saved twice.
     first: dict[tuple[str, str], File] = {}
     for file in files:
@@ -154,12 +159,12 @@ def catalog_files(found: InputFiles, nearby: Sequence[File], is_named: bool) -> 
     """`found` is the catalog itself if `is_named`, and otherwise the ratings, which may have none."""
     if is_named and not found.is_folder:
         return found.files
-    usual = [file for file in nearby if file.name == "u.item"] or named(nearby, CATALOG_STEMS)
+    usual = [file for file in nearby if file.name.endswith(".item")] or named(nearby, CATALOG_STEMS)
     if not is_named:
         return usual if found.is_folder or usual != found.files else []
     if files := usual or data_files(found):
         return files
-    raise DataError(f"--items {found.name} has no CSV or Parquet file.")
+    raise DataError(f"--items {found.name} has no CSV, JSON Lines or Parquet file.")
 
 
 def data_files(found: InputFiles) -> list[File]:

@@ -10,24 +10,30 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pyarrow as pa
 
 from recsys_spark.engine.exchange import Batches, Blocks, Exchange, StageOutput
 from recsys_spark.engine.storage import is_mounted_volume
 from recsys_spark.errors import DataError, SettingsError
-from recsys_spark.inputs import locate, routes, spark_files
+from recsys_spark.inputs import lakehouse, locate, notes, routes, spark_files
 from recsys_spark.inputs.bad_rows import too_many_bad_rows
 from recsys_spark.inputs.catalog import read_catalog
-from recsys_spark.inputs.columns import REQUIRED, ColumnMapping, map_columns
+from recsys_spark.inputs.columns import REQUIRED
 from recsys_spark.inputs.condition import mentioned
+from recsys_spark.inputs.events import EventWeights
 from recsys_spark.inputs.files import File
 from recsys_spark.inputs.formats.base import FirstRows
+from recsys_spark.inputs.mapping import ColumnMapping, map_columns
 from recsys_spark.inputs.ratings_files import RatingsFile, open_files
 from recsys_spark.inputs.routes import Route, UnreachableError
+from recsys_spark.inputs.scale import ScaleDecision, ValueCounts, ValueRules, decide_scale
 from recsys_spark.inputs.scan import REPORT, Scan, conclude, revise
+from recsys_spark.inputs.spelling import parse_number
 from recsys_spark.inputs.validate import Assumptions, ScanReport, Validator
 from recsys_spark.inputs.where import FileCondition, select_roles
 from recsys_spark.settings.input import NONE, InputSettings
+from recsys_spark.terminal import printable
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -43,33 +49,38 @@ class RatingSource:
     mappings: Sequence[ColumnMapping]
     route: Callable[[Exchange, Assumptions], Route]
     count_rows: Callable[[], int]
-    max_bad_rows: int = 0
+    settings: InputSettings
     files: Sequence[RatingsFile] = ()
     fallback: Callable[[], RatingSource] | None = None  # the same ratings, if tasks cannot open the files
+    is_callers_frame: bool = False  # then its ratings are taken as they are
 
     @cached_property
     def estimated_rows(self) -> int:
         return self.count_rows()
 
-    def scan(self, exchange: Exchange, task: RatingsTask, then: Callable[[StageOutput], StageOutput]) -> Scan:
+    def scan(
+        self, exchange: Exchange, task: RatingsTask, then: Callable[[StageOutput, str], StageOutput]
+    ) -> Scan:
         """Run `task` on the tables of clean ratings, and the stages that `then` chains to it, as one query.
 
         The tables have `user_id` and `item_id`, and, where the input does, `rating` and `timestamp`
-        (epoch milliseconds, `NO_TIME` if missing). They have no nulls, and may repeat a pair.
+        (epoch milliseconds, `NO_TIME` if missing). They have no nulls, and may repeat a pair. `then` is
+        also given the rule for those: `ValueRules.duplicates`.
         """
         roles = {role for mapping in self.mappings for role in mapping.columns}
         assumptions = Assumptions(
             frozenset().union(*(mapping.text_ids for mapping in self.mappings)),
             "day-first" if any(mapping.shows_day_first for mapping in self.mappings) else "month-first",
             spark_splits=any(file.reader.file.spark_key is not None for file in self.files),
+            values=self._first_rules(),
         )
+        events, allowed = EventWeights.parse(self.settings.event_weights), self.settings.max_bad_rows
         while True:
             route = self.route(exchange, assumptions)
-            scan_task = _scan_task(
-                route.read, Validator(assumptions, "time" in roles, self.max_bad_rows), task
-            )
+            scan_task = _scan_task(route.read, Validator(assumptions, "time" in roles, allowed, events), task)
             with spark_files.data_errors_explained(self.origin["data"]):
-                output = then(exchange.scan("Reading ratings", route.partitions, scan_task, route.n_tasks))
+                rows = exchange.scan("Reading ratings", route.partitions, scan_task, route.n_tasks)
+                output = then(rows, assumptions.values.duplicates)
                 summaries = {REPORT: ScanReport()} | exchange.summaries(output)
             report = summaries[REPORT]
             self._check_unchanged()
@@ -77,13 +88,34 @@ class RatingSource:
                 output.release()
                 log.info("%s The rows go through Spark instead.", error)
                 return self.fallback().scan(exchange, task, then)
-            if (revised := revise(assumptions, report)) == assumptions:
+            scale, revised = self._scale(report.values), revise(assumptions, report)
+            if revised == assumptions and not report.has_failed:  # otherwise the tasks may have stopped early
+                revised = replace(assumptions, values=scale.rules)
+            if revised == assumptions:
                 break
             output.release()
             assumptions = revised
-        if len(report.bad_rows) > self.max_bad_rows and not report.errors:
-            raise too_many_bad_rows(exchange.spark, report.bad_rows[0], self.files, self.max_bad_rows)
-        return conclude(output, summaries, assumptions, roles, self.origin["data"])
+        if report.has_failed and not report.errors:
+            raise too_many_bad_rows(exchange.spark, report.bad_rows[0], self.files, allowed)
+        scan = conclude(output, summaries, assumptions, roles, scale, self.origin["data"])
+        if not self.origin["simulated"]:
+            for line in notes.on_values(report, assumptions, scale, self.mappings[0], events):
+                log.info("%s", printable(line))
+        return scan
+
+    def _scale(self, values: ValueCounts) -> ScaleDecision:
+        kind = self.mappings[0].value_kind
+        kind = "as given" if self.is_callers_frame and kind in ("marks", "unknown") else kind
+        return decide_scale(values, kind, self.settings.rating_scale, self.settings.duplicates)
+
+    def _first_rules(self) -> ValueRules:
+        """From the first file's first ratings. Only the whole input can show that a value is a stray one."""
+        mapping = self.mappings[0]
+        head = self.files[0].reader.first_rows if self.files else {}
+        cells = head.get(mapping.columns.get("rating", ""), [])
+        values = np.array([parse_number(cell, mapping.decimal) for cell in cells], float)
+        rules = self._scale(ValueCounts.of(values[np.isfinite(values)])).rules
+        return rules if self.settings.rating_scale else replace(rules, limits=None)
 
     def _check_unchanged(self) -> None:
         listed = [file.reader.file for file in self.files if file.reader.file.spark_key is None]
@@ -117,12 +149,16 @@ def open_ratings(spark: SparkSession, settings: InputSettings) -> RatingSource:
         source = _from_frame(spark_files.open_table(spark, settings.data), settings, origin, ["time"])
     else:
         found = locate.locate(spark, settings.data, "--data")
-        files = locate.rating_files(found)
-        origin = locate.origin(found.name, options, locate.state_of(found, files))
-        source = _from_files(spark, files, settings, origin)
+        files = lakehouse.current_rows(spark, found, locate.rating_files(found))
+        if isinstance(files, list):
+            origin = locate.origin(found.name, options, locate.state_of(found, files))
+            source = _from_files(spark, files, settings, origin)
+        else:
+            source = _from_frame(files, settings, locate.origin(found.name, options, None), ["time"])
     mapping = source.mappings[0]
     if not source.origin["simulated"]:
-        log.info("Reading %s: %s", source.origin["data"], _roles_in_words(mapping))
+        for line in notes.on_columns(source.origin["data"], source.mappings, source.files, settings):
+            log.info("%s", printable(line))
     is_titled = settings.title_column in (None, NONE) or "title" in mapping.columns
     if not is_titled and read_catalog(spark, settings) is None:
         raise DataError(f"--title-column {settings.title_column}: {mapping.name} has no such column.")
@@ -131,7 +167,8 @@ def open_ratings(spark: SparkSession, settings: InputSettings) -> RatingSource:
 
 def frame_source(frame: DataFrame) -> RatingSource:
     """A caller's own frame. Its ids keep their type, and typed columns go straight to the validator."""
-    return _from_frame(frame, InputSettings.parse({}), locate.origin("the DataFrame", {}, None), [])
+    source = _from_frame(frame, InputSettings.parse({}), locate.origin("the DataFrame", {}, None), [])
+    return replace(source, is_callers_frame=True)
 
 
 def _from_files(
@@ -156,34 +193,37 @@ def _from_files(
         if not listed[0].s3 and not is_mounted_volume(listed[0].path):  # then Spark lacks them too
             return replace(source, route=partial(route, upload=True), fallback=None)
         found = locate.locate(spark, origin["data"], "--data", through_spark=True)
-        return _from_files(spark, locate.rating_files(found), settings, origin)
+        rows = lakehouse.current_rows(spark, found, locate.rating_files(found))
+        if isinstance(rows, list):
+            return _from_files(spark, rows, settings, origin)
+        return _from_frame(rows, settings, origin, ["time"])
 
     mappings, n_rows = [file.mapping for file in files], sum(file.estimated_rows for file in files)
-    source = RatingSource(origin, mappings, route, lambda: n_rows, settings.max_bad_rows, files, fallback)
+    source = RatingSource(origin, mappings, route, lambda: n_rows, settings, files, fallback)
     return source
 
 
 def _from_frame(
     frame: DataFrame, settings: InputSettings, origin: dict[str, Any], sampled_roles: Sequence[str]
 ) -> RatingSource:
-    """The first rows decide how to read a rating or time that is text, and the columns of `sampled_roles`.
+    """The first rows decide how to read a rating, event or time that is text, and `sampled_roles`.
 
     Those may hold what their type does not show: 20240131 as a date, or integer ids in a file's strings.
     """
+    frame = spark_files.with_nested_fields(frame)
     name, text = origin["data"], [column for column, kind in frame.dtypes if kind == "string"]
-    head: FirstRows = {column: [] for column in frame.columns}
+    head: FirstRows = {column: [] for column, kind in frame.dtypes if not kind.startswith("struct")}
     roles = map_columns(name, head, settings).columns
     sampled = {roles[role] for role in sampled_roles if role in roles}
-    sampled |= {roles[role] for role in ("rating", "time") if roles.get(role) in text}
+    sampled |= {roles[role] for role in ("rating", "event", "time") if roles.get(role) in text}
     sampled |= set(mentioned(settings.where or "", text))
     head = {**head, **spark_files.first_rows(frame, sorted(sampled), name)}
     mapping = map_columns(name, head, settings)
-    text_ids = {role for role in REQUIRED if role not in sampled_roles and roles[role] in text}
+    text_ids = {
+        role
+        for role in REQUIRED
+        if role not in sampled_roles and dict(frame.dtypes)[roles[role]] in ("string", "binary")
+    }
     mapping = replace(mapping, text_ids=mapping.text_ids | text_ids)
     route = routes.from_frame(select_roles(frame, mapping, settings.where, head), mapping)
-    return RatingSource(origin, [mapping], lambda *_: route, frame.count, settings.max_bad_rows)
-
-
-def _roles_in_words(mapping: ColumnMapping) -> str:
-    found = [f"{role} in column {name}" for role, name in mapping.columns.items()]
-    return ", ".join(found) + ("" if "rating" in mapping.columns else "; no rating, so each pair counts 1")
+    return RatingSource(origin, [mapping], lambda *_: route, frame.count, settings)

@@ -13,10 +13,18 @@ import pyarrow as pa
 
 from recsys_spark.errors import DataError
 from recsys_spark.inputs import spark_files
-from recsys_spark.inputs.columns import ColumnMapping, known_names, map_columns
+from recsys_spark.inputs.columns import known_names
 from recsys_spark.inputs.files import File
-from recsys_spark.inputs.formats.base import WHOLE_FILE, FileSplit, Reader, ReadOptions, RowBatch, open_reader
-from recsys_spark.inputs.formats.delimited import DelimitedReader
+from recsys_spark.inputs.formats.base import (
+    WHOLE_FILE,
+    FileSplit,
+    Reader,
+    ReadOptions,
+    RowBatch,
+    open_reader,
+    reader_class,
+)
+from recsys_spark.inputs.mapping import ColumnMapping, map_columns
 from recsys_spark.inputs.validate import RawRows
 from recsys_spark.settings.input import InputSettings
 
@@ -24,6 +32,8 @@ if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
 log = logging.getLogger(__name__)
+
+HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
 @dataclass(frozen=True)
@@ -71,23 +81,27 @@ def open_files(
     readers: Iterable[Reader]
     if spark is not None and files[0].spark_key is not None:
         starts = spark_files.text_starts(spark, files, settings.encoding)
-        readers = [DelimitedReader(file, options, start) for file, start in zip(files, starts, strict=True)]
+        readers = [
+            reader_class(file.format or "csv")(file, options, start)
+            for file, start in zip(files, starts, strict=True)
+        ]
     else:
         with ThreadPoolExecutor(16 if files[0].s3 else 1) as pool:  # a request to S3 is mostly waiting
             readers = list(pool.map(lambda file: open_reader(file, options), files))
     opened = [_with_columns(reader, settings) for reader in readers]
 
-    rated = {"rating" in file.mapping.columns: file.mapping.name for file in opened}
-    if len(rated) > 1:
-        raise DataError(
-            f"{rated[True]} has a rating column, but {rated[False]} has none. "
-            "Move one of them, or pass --rating-column none."
-        )
+    for role in ("rating", "event"):
+        having = {role in file.mapping.columns: file.mapping.name for file in opened}
+        if len(having) > 1:
+            raise DataError(
+                f"{having[True]} has the {role} column, but {having[False]} has none. "
+                f"Move one of them, or pass --{role}-column none."
+            )
     return opened
 
 
 def _with_columns(reader: Reader, settings: InputSettings) -> RatingsFile:
     folders = (unquote(folder).partition("=") for folder in reader.file.folder.split("/") if "=" in folder)
-    partition = {name: value for name, _, value in folders if name not in reader.names}
+    partition = {name: value.replace(HIVE_NULL, "") for name, _, value in folders if name not in reader.names}
     mapping = map_columns(reader.file.path, reader.first_rows, settings, reader.has_header, partition)
     return RatingsFile(reader, mapping, partition)

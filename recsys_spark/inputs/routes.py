@@ -17,9 +17,9 @@ from recsys_spark.engine.chunks import joined_bytes
 from recsys_spark.engine.exchange import Batches, Exchange, Partitions, task_indices
 from recsys_spark.errors import DataError
 from recsys_spark.inputs import spark_files
-from recsys_spark.inputs.columns import ColumnMapping
 from recsys_spark.inputs.formats.base import FileSplit
-from recsys_spark.inputs.formats.delimited import DelimitedReader
+from recsys_spark.inputs.formats.text import TextReader
+from recsys_spark.inputs.mapping import ColumnMapping
 from recsys_spark.inputs.ratings_files import RatingsFile
 from recsys_spark.inputs.validate import RawRows
 
@@ -126,7 +126,7 @@ def from_lines(spark: SparkSession, files: Sequence[RatingsFile], splittable: bo
         for (key, offset), group in groupby(runs_of(batches, ["file", "split"]), key=lambda run: run[0]):
             file = by_key[key]
             reader = file.reader
-            assert isinstance(reader, DelimitedReader)
+            assert isinstance(reader, TextReader)
             chunks = (_as_utf8(batch["line"], reader) for _, batch in group)
             yield from file.by_role(reader.parse(chunks, file.stored_columns, from_start=offset == 0))
 
@@ -142,7 +142,7 @@ def runs_of(batches: Batches, keys: list[str]) -> Iterator[tuple[tuple[Any, ...]
             yield tuple(values[start].tolist()), batch.slice(start, end - start)
 
 
-def _as_utf8(lines: pa.Array, reader: DelimitedReader) -> bytes:
+def _as_utf8(lines: pa.Array, reader: TextReader) -> bytes:
     text = joined_bytes(lines).to_pybytes()
     try:
         return text.decode(reader.encoding).encode() if reader.encoding else text

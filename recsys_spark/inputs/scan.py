@@ -10,7 +10,8 @@ import pyarrow as pa
 from recsys_spark.engine.exchange import StageOutput
 from recsys_spark.errors import DataError
 from recsys_spark.inputs.event_titles import most_frequent
-from recsys_spark.inputs.formats.delimited import UnclosedQuoteError
+from recsys_spark.inputs.formats.text import UnfinishedRowError
+from recsys_spark.inputs.scale import ScaleDecision
 from recsys_spark.inputs.validate import Assumptions, ScanReport
 
 log = logging.getLogger(__name__)
@@ -27,15 +28,16 @@ class Scan:
     item_type: pa.DataType
     has_ratings: bool
     has_times: bool
+    scale: ScaleDecision
     dropped: dict[str, int]  # rows, by reason
-    rejected: pa.Table | None  # file, reason, row: the malformed rows that --max-bad-rows allowed
+    rejected: list[dict[str, str]]  # file, reason, row: the malformed rows that --max-bad-rows allowed
     titles: pa.Table | None  # item_id, title
 
 
 def revise(assumptions: Assumptions, report: ScanReport) -> Assumptions:
     """The assumptions, corrected by what the whole input showed."""
-    if assumptions.spark_splits and UnclosedQuoteError in report.errors:
-        log.info("A quoted cell spans lines, so each file is read again by one task")
+    if assumptions.spark_splits and UnfinishedRowError in report.errors:
+        log.info("A row spans lines, so each file is read again by one task")
         return replace(assumptions, spark_splits=False)
     if text_ids := report.text_ids:
         log.info(
@@ -54,6 +56,7 @@ def conclude(
     summaries: dict[int, Any],
     assumptions: Assumptions,
     roles: Collection[str],
+    scale: ScaleDecision,
     name: str,
 ) -> Scan:
     report = summaries[REPORT]
@@ -75,10 +78,11 @@ def conclude(
         summaries,
         user_type=assumptions.id_type("user"),
         item_type=assumptions.id_type("item"),
-        has_ratings="rating" in roles,
+        has_ratings="rating" in roles or "event" in roles,
+        scale=scale,
         has_times="time" in roles,
         dropped=dict(dropped),
-        rejected=pa.Table.from_pylist(rejected) if rejected else None,
+        rejected=rejected,
         titles=most_frequent(report.titles, 1).select(["item_id", "title"]) if report.titles else None,
     )
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import reduce
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from recsys_spark.engine.storage import literal_path
 from recsys_spark.errors import DataError, RecsysError
@@ -113,6 +113,19 @@ def open_table(spark: SparkSession, given: str) -> DataFrame:
     """The table that `table:NAME` names."""
     with explained(f"Spark cannot read {given}"):
         return analyzed(spark.table(given.partition(":")[2]))
+
+
+def with_nested_fields(frame: DataFrame) -> DataFrame:
+    """Add a column `user.id` for the field `id` of a nested column `user`."""
+
+    def leaves(struct: Any, path: list[str]) -> Iterator[list[str]]:
+        for field in struct.fields:
+            is_nested = field.dataType.typeName() == "struct"
+            yield from leaves(field.dataType, [*path, field.name]) if is_nested else [[*path, field.name]]
+
+    nested = [path for path in leaves(frame.schema, []) if len(path) > 1]
+    columns = {".".join(path): frame[".".join(map(quoted, path))] for path in nested}
+    return frame.withColumns(columns) if columns else frame
 
 
 def first_rows(frame: DataFrame, columns: Sequence[str], name: str) -> FirstRows:

@@ -21,8 +21,8 @@ _DECIMAL_COMMA = re.compile(r"[-+]?([0-9. ]+,([0-9]{1,2}|[0-9]{4,})|0,[0-9]+)")
 
 
 def name_key(name: str) -> str:
-    """`User ID`, `userId` and `user_id` are one name."""
-    return "".join(filter(str.isalnum, name.casefold()))
+    """`User ID`, `userId`, `user.id` and RecBole's `user_id:token` are one name."""
+    return "".join(filter(str.isalnum, re.sub(r":(token|float)(_seq)?$", "", name.casefold())))
 
 
 def parse_number(text: str, decimal: str | None = None) -> float | None:

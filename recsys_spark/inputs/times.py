@@ -35,7 +35,7 @@ _DAY_AND_MONTH = re.compile(r"(?:[a-z]+,? )?(\d\d?)([-/. ]) ?(\d\d?)\D+\d", re.I
 def usual_time_format(name: str, cells: Sequence[str]) -> str | None:
     """The format of numbers that are dates rather than epoch times, going by a column's first cells."""
     values = [value for cell in cells[:20] if (value := parse_number(cell)) is not None]
-    if not values:
+    if 2 * len(values) <= sum(cell not in MISSING for cell in cells[:20]):  # mostly written dates
         return None
     for pattern, scale in (("%Y%m%d", 1), ("%Y%m%d%H%M%S", 10**6)):
         days = [value // scale for value in values]
@@ -74,8 +74,22 @@ class TimeReader:
         text = trimmed(column, MISSING)
         if (typed := _plainly_typed(text)) is not None:
             return self.milliseconds(typed, time_format)
+        if (times := self._with_plain_clock(text, time_format)) is not None:
+            return times
         coded = text.dictionary_encode()
         return self._from_written(coded.dictionary, time_format).take(coded.indices)
+
+    def _with_plain_clock(self, text: pa.Array, time_format: str | None) -> pa.Array | None:
+        """Three times as fast as the pattern, if every cell ends in a clock that Arrow reads: 08:26:00."""
+        halves = pc.split_pattern(pc.replace_substring(text, "T", " "), " ", max_splits=1, reverse=True)
+        if pc.min(pc.list_value_length(halves)).as_py() != 2:
+            return None
+        clocks = pc.list_element(halves, 1)
+        since_midnight = try_cast(pc.binary_join_element_wise("1970-01-01", clocks, " "), pa.timestamp("ms"))
+        if since_midnight is None or not pc.all(pc.match_substring(clocks, ":")).as_py():
+            return None
+        days = _each_distinct(pc.list_element(halves, 0), lambda day: self._day(day, time_format))
+        return None if days.null_count > text.null_count else pc.add(days, since_midnight.cast(pa.int64()))
 
     def _from_written(self, text: pa.Array, time_format: str | None) -> pa.Array:
         day, hour, minute, second, rest = pc.extract_regex(text, _DAY_AND_CLOCK).flatten()

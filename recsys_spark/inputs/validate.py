@@ -3,15 +3,19 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from recsys_spark.engine.arrays import to_numpy
 from recsys_spark.errors import DataError
 from recsys_spark.inputs import cells
-from recsys_spark.inputs.columns import ColumnMapping
 from recsys_spark.inputs.event_titles import SPELLINGS_KEPT, count_titles, most_frequent
+from recsys_spark.inputs.events import EventWeights
+from recsys_spark.inputs.mapping import ColumnMapping
+from recsys_spark.inputs.scale import ValueCounts, ValueRules
 from recsys_spark.inputs.spelling import MISSING, is_number
 from recsys_spark.inputs.times import TimeReader
 
@@ -19,7 +23,7 @@ NO_TIME = np.iinfo(np.int64).min
 PASSES = "passes"  # the column that holds the value of --where, if there is one
 CLEAN_NAMES = {"user": "user_id", "item": "item_id", "rating": "rating", "time": "timestamp"}
 TABLE_ROWS = 2_000_000
-RAGGED = "the row has more or fewer cells than the file has columns"
+EARLIEST_EPOCH = 10**11  # milliseconds, in 1973. Among written dates, an earlier number is no epoch time
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,7 @@ class BadRow:
 class RawRows:
     mapping: ColumnMapping
     table: pa.Table  # a column for each role
-    ragged: Sequence[str] = ()  # these two are as in RowBatch
+    ragged: Sequence[tuple[str, str]] = ()  # these two are as in RowBatch
     row_text: Callable[[Sequence[int]], list[str]] | None = None
 
     def shown(self, rows: Sequence[int]) -> list[str]:
@@ -54,6 +58,7 @@ class Assumptions:
     text_ids: frozenset[str]  # the roles whose ids are not all integers
     date_order: str = "month-first"
     spark_splits: bool = False  # Spark splits text files at line ends, which no quoted cell spans
+    values: ValueRules = field(default_factory=ValueRules)
 
     def id_type(self, role: str) -> pa.DataType:
         return pa.string() if role in self.text_ids else pa.int64()
@@ -71,6 +76,13 @@ class ScanReport:
     text_ids: set[str] = field(default_factory=set)
     dates: dict[str, tuple[str, str]] = field(default_factory=dict)  # kind of date: file, example
     errors: dict[type, DataError] = field(default_factory=dict)  # the first of each class
+    values: ValueCounts = field(default_factory=ValueCounts)
+    event_types: Counter[str] = field(default_factory=Counter)
+    n_undated: int = 0
+
+    @property
+    def has_failed(self) -> bool:
+        return bool(self.errors) or len(self.bad_rows) > self.max_bad_rows
 
     def __add__(self, other: "ScanReport") -> "ScanReport":
         titles = self.titles + other.titles
@@ -83,13 +95,19 @@ class ScanReport:
             self.text_ids | other.text_ids,
             other.dates | self.dates,
             other.errors | self.errors,
+            self.values + other.values,
+            self.event_types + other.event_types,
+            self.n_undated + other.n_undated,
         )
 
 
 class Validator:
     """One for each task. It stops early once the scan is sure to fail or be repeated."""
 
-    def __init__(self, assumptions: Assumptions, has_times: bool, max_bad_rows: int) -> None:
+    def __init__(
+        self, assumptions: Assumptions, has_times: bool, max_bad_rows: int, events: EventWeights | None = None
+    ) -> None:
+        self.events = events or EventWeights()
         self.assumptions = assumptions
         self.has_times = has_times
         self.report = ScanReport(max_bad_rows)
@@ -102,7 +120,7 @@ class Validator:
         try:
             for raw in raw_rows:
                 table = self._clean(raw)
-                if table is None or len(self.report.bad_rows) > self.report.max_bad_rows:
+                if table is None or self.report.has_failed:
                     return
                 if n_gathered and n_gathered + len(table) > TABLE_ROWS:
                     yield pa.concat_tables(gathered)
@@ -118,7 +136,7 @@ class Validator:
 
     def _clean(self, raw: RawRows) -> pa.Table | None:
         """None if ids that were taken for integers are not."""
-        self.report.bad_rows += [BadRow(raw.mapping.name, RAGGED, text) for text in raw.ragged]
+        self.report.bad_rows += [BadRow(raw.mapping.name, reason, text) for reason, text in raw.ragged]
         try:
             rows = _Rows(raw.table)
             if PASSES in rows.columns:
@@ -129,6 +147,8 @@ class Validator:
                 self._read_ratings(rows, raw)
             if self.has_times:
                 self._read_times(rows, raw)
+            if "event" in rows.columns:
+                self._weigh_events(rows, raw)
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
             names = ", ".join(raw.mapping.columns.values())
             raise DataError(
@@ -165,8 +185,9 @@ class Validator:
         return True
 
     def _ids(self, rows: "_Rows", role: str) -> pa.Array | None:
-        read = cells.text_ids if role in self.assumptions.text_ids else cells.integer_ids
-        return read(rows.columns[role])
+        if role in self.assumptions.text_ids:
+            return cells.text_ids(rows.columns[role], cells.NO_USER if role == "user" else cells.NO_ITEM)
+        return cells.integer_ids(rows.columns[role])
 
     def _read_ratings(self, rows: "_Rows", raw: RawRows) -> None:
         written = rows.columns["rating"]
@@ -174,13 +195,30 @@ class Validator:
         is_finite = pc.is_finite(ratings)
         if cells.count_true(is_finite) < len(ratings):
             self._set_aside(rows, raw, pc.invert(is_finite.fill_null(False)), written, _why_no_rating)
+        ratings, rules = rows.columns["rating"], self.assumptions.values
+        values = to_numpy(ratings)
+        self.report.values += ValueCounts.of(values)
+        if rules.unrated:
+            rows.columns["rating"] = pa.array(np.where(values == rules.unrated, 0, values))
+        if rules.limits:
+            is_off = ((values < rules.limits[0]) | (values > rules.limits[1])) & (values != rules.unrated)
+            self._set_aside(rows, raw, pa.array(is_off), ratings, partial(_why_off_scale, rules.limits[1]))
+
+    def _weigh_events(self, rows: "_Rows", raw: RawRows) -> None:
+        weights = self.events.weigh(rows.columns["event"], self.report.event_types, raw.mapping.name)
+        counts = rows.columns.get("rating")
+        rows.columns["rating"] = weights if counts is None else pc.multiply(weights, counts)
 
     def _read_times(self, rows: "_Rows", raw: RawRows) -> None:
         written = rows.columns.get("time", pa.nulls(len(rows.columns["user"]), pa.int64()))
         times = self._milliseconds(written, raw.mapping)
+        if raw.mapping.has_dates and (pc.min(times).as_py() or 0) < EARLIEST_EPOCH:
+            are_numbers = cells.numbers(cells.as_text(written)).is_valid()
+            times = pc.if_else(pc.and_(are_numbers, pc.less(times, EARLIEST_EPOCH)), None, times)
         rows.columns["time"] = times.fill_null(NO_TIME) if times.null_count else times
         if times.null_count:
             is_unreadable = pc.and_(times.is_null(), cells.trimmed(written, MISSING).is_valid())
+            self.report.n_undated += times.null_count - cells.count_true(is_unreadable)
             self._set_aside(rows, raw, is_unreadable, written, _why_no_time)
 
     def _milliseconds(self, written: pa.Array, mapping: ColumnMapping) -> pa.Array:
@@ -246,5 +284,15 @@ def _why_no_rating(text: str) -> str:
     return f"the rating {text!r} is not a finite number"
 
 
+def _why_off_scale(high: float, text: str) -> str:
+    return (
+        f"the rating {text} is off the scale that ends at {high:g} (--rating-scale sets another, or counts)"
+    )
+
+
 def _why_no_time(text: str) -> str:
+    if is_number(text):
+        return (
+            f"the time {text!r} is a number that is no date (for serial days, pass --time-format spreadsheet)"
+        )
     return f"the time {text!r} is not a known kind of date (pass --time-format, or --time-column none)"

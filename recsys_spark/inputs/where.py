@@ -14,9 +14,10 @@ from recsys_spark.engine.exchange import Batches, as_frame
 from recsys_spark.engine.tables import spark_schema
 from recsys_spark.errors import DataError
 from recsys_spark.inputs.cells import as_text, numbers, trimmed
-from recsys_spark.inputs.columns import ColumnMapping, find_column
-from recsys_spark.inputs.condition import column_types, mentioned
+from recsys_spark.inputs.columns import find_column
+from recsys_spark.inputs.condition import column_types, mentioned, with_structs
 from recsys_spark.inputs.formats.base import FirstRows
+from recsys_spark.inputs.mapping import ColumnMapping
 from recsys_spark.inputs.ratings_files import RatingsFile
 from recsys_spark.inputs.routes import Route, runs_of
 from recsys_spark.inputs.spark_files import quoted
@@ -47,7 +48,7 @@ def _with_condition(frame: DataFrame, where: str, types: dict[str, str], kept: l
     from pyspark.sql import functions as F
 
     casts = {name: F.expr(f"try_cast({quoted(name)} AS {kind})") for name, kind in types.items()}
-    return frame.withColumns(casts).select(*kept, F.expr(where).alias(PASSES))
+    return with_structs(frame.withColumns(casts), where).select(*kept, F.expr(where).alias(PASSES))
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from recsys_spark.engine.arrays import to_numpy, to_scalar
 from recsys_spark.lookup.items import ItemIndex, Row, display_title
-from recsys_spark.store.arrays import to_numpy, to_scalar
 from recsys_spark.store.manifest import LISTED_ITEMS, Manifest
 from recsys_spark.store.runs import StoredRun
 
@@ -48,6 +48,7 @@ def _counts(manifest: Manifest) -> dict[str, int]:
 def _settings(manifest: Manifest) -> dict[str, Any]:
     """Every setting, labelled with its table. Defaults and tuned values are included."""
     groups = {"input": manifest.source | {"items": (manifest.origin.get("catalog") or {}).get("data")}}
+    groups["scale"] = manifest.figures.get("scale", {})
     for name, rule in manifest.exclusions.items():
         groups[f"blocked ({name})"] = {option: rule[option] for option in ("exclude", "min_mean")}
     for name, table in manifest.tables.items():

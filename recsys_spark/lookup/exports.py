@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from recsys_spark.algorithms.history_weighting import RatingScale
 from recsys_spark.errors import DataError
 from recsys_spark.inputs.formats.small_file import read_small_file
+from recsys_spark.inputs.scale import RatingScale
 from recsys_spark.inputs.spelling import parse_number
 from recsys_spark.lookup.items import Id
 

@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from recsys_spark.engine.arrays import to_numpy
 from recsys_spark.errors import NotFoundError, SettingsError
 from recsys_spark.lookup.titles import split_year
-from recsys_spark.store.arrays import to_numpy
 
 Id = int | str
 Row = dict[str, Any]

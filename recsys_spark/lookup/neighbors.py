@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from recsys_spark.engine.arrays import to_numpy
 from recsys_spark.errors import ModelError
 from recsys_spark.lookup.items import ItemIndex
-from recsys_spark.store.arrays import to_numpy
 from recsys_spark.store.mapped import Arrays, mapped
 from recsys_spark.store.runs import StoredRun
 

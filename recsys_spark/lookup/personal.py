@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 
 from recsys_spark import hints
-from recsys_spark.algorithms.history_weighting import RatingScale
 from recsys_spark.algorithms.lists import REASON_TEXTS, load_compiled_scorer, make_lists
 from recsys_spark.algorithms.recommender import Recommender
 from recsys_spark.errors import ModelError, SettingsError
+from recsys_spark.inputs.scale import RatingScale
 from recsys_spark.lookup import recommenders
 from recsys_spark.lookup.items import NO_FILTERS, Filters, Id, ItemIndex, Row, display_title
 from recsys_spark.matrix.histories import Histories
@@ -108,5 +108,6 @@ class PersonalLists:
             return scale.high if scale.explicit else 1
         low, high = (min(scale.low, 0), scale.high) if scale.explicit else (-LARGEST_COUNT, LARGEST_COUNT)
         if not low <= rating <= high:
-            raise SettingsError(f"The rating {rating:g} is off this model's scale of {low:g} to {high:g}.")
+            least = scale.low if scale.explicit else low
+            raise SettingsError(f"The rating {rating:g} is off this model's scale of {least:g} to {high:g}.")
         return rating

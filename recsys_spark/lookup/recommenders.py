@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from recsys_spark.algorithms.history_weighting import HistoryWeighting, RatingScale
+from recsys_spark.algorithms.history_weighting import HistoryWeighting
 from recsys_spark.algorithms.recommender import Recommender, algorithm_named
+from recsys_spark.engine.arrays import to_numpy, to_scalar
+from recsys_spark.inputs.scale import RatingScale
 from recsys_spark.lookup.items import Id, as_stored
 from recsys_spark.matrix import ragged
 from recsys_spark.matrix.histories import Histories
-from recsys_spark.store.arrays import to_numpy, to_scalar
 from recsys_spark.store.manifest import HISTORIES
 from recsys_spark.store.mapped import Arrays, mapped
 from recsys_spark.store.runs import StoredRun

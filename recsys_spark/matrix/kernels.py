@@ -3,6 +3,7 @@
 import numpy as np
 
 from recsys_spark.engine.compiled import kernel, kernel_inline
+from recsys_spark.inputs.validate import NO_TIME
 
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 MOST_HUNDREDTHS = 12_700
@@ -79,6 +80,35 @@ def keep_latest(
 
 
 @kernel
+def add_up_repeats(
+    indptr: np.ndarray,
+    rows: np.ndarray,
+    item_idx: np.ndarray,
+    rating: np.ndarray,
+    time: np.ndarray,
+    n_items: int,
+    n_pairs: int,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Each pair's number of rows, sum of ratings, first time and last time, in `keep_latest`'s order."""
+    counts, sums = np.zeros(n_pairs, np.int32), np.zeros(n_pairs)
+    first, last = np.full(n_pairs, NO_TIME), np.full(n_pairs, NO_TIME)
+    position, n_seen = np.full(n_items, -1, np.int32), 0
+    for user in range(len(indptr) - 1):
+        first_of_user = n_seen
+        for row in rows[indptr[user] : indptr[user + 1]]:
+            if position[item_idx[row]] < first_of_user:
+                position[item_idx[row]] = n_seen
+                n_seen += 1
+            at = position[item_idx[row]]
+            counts[at] += 1
+            sums[at] += rating[row]
+            if len(time) and time[row] != NO_TIME:
+                first[at] = time[row] if first[at] == NO_TIME else min(first[at], time[row])
+                last[at] = max(last[at], time[row])
+    return counts, sums, first, last
+
+
+@kernel
 def sum_of_hashes(
     user_keys: np.ndarray,
     item_keys: np.ndarray,
@@ -104,12 +134,15 @@ def _mix(state: np.uint64, value: int) -> np.uint64:
 
 
 @kernel
-def item_totals(item_idx: np.ndarray, rating: np.ndarray, n_items: int) -> tuple[np.ndarray, np.ndarray]:
-    counts, sums = np.zeros(n_items, np.int64), np.zeros(n_items, np.float64)
+def item_totals(item_idx: np.ndarray, rating: np.ndarray, n_items: int) -> tuple[np.ndarray, ...]:
+    """Each item's number of ratings, their sum, and how many of them are 0."""
+    counts, sums, zeros = np.zeros(n_items, np.int64), np.zeros(n_items), np.zeros(n_items, np.int64)
     for row, item in enumerate(item_idx):
         counts[item] += 1
         sums[item] += rating[row]
-    return counts, sums
+        if rating[row] == 0:
+            zeros[item] += 1
+    return counts, sums, zeros
 
 
 @kernel

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import math
 from collections.abc import Iterable
 from dataclasses import replace
@@ -13,27 +14,36 @@ import pyarrow.compute as pc
 
 from recsys_spark.engine.exchange import Blocks, Exchange, StageOutput
 from recsys_spark.errors import DataError
-from recsys_spark.matrix.kernels import group_rows, keep_latest
+from recsys_spark.inputs.mapping import check_order_of_ids
+from recsys_spark.inputs.validate import NO_TIME
+from recsys_spark.matrix.kernels import add_up_repeats, group_rows, keep_latest
 from recsys_spark.matrix.packed import PackedRatings, rank_items, store, totals_in
 from recsys_spark.matrix.pieces import Columns, cut_by_user, join_pieces
 from recsys_spark.matrix.slices import UserSlice
+from recsys_spark.wording import counted
 
 if TYPE_CHECKING:
     from recsys_spark.inputs.ratings import RatingSource
+
+log = logging.getLogger(__name__)
 
 BYTES_PER_ROW = 250  # at a task's peak, with text ids
 FEWEST_ROWS_WORTH_A_TASK = 250_000
 LARGEST_RATING = 1e15  # far above any count or price; products of squares must not overflow
 DUPLICATES = "repeats a user and item"
+WHAT_IS_KEPT = {"sum": "they are added up", "max": "the highest counts"}
+OPTIONAL_COLUMNS = ("timestamp", "n_events", "first_timestamp")
 
 
-def pack(exchange: Exchange, source: RatingSource, *, times: bool = True) -> PackedRatings:
-    """Scan the input once. Without `times`, timestamps only settle duplicates."""
+def pack(
+    exchange: Exchange, source: RatingSource, *, times: bool = True, needs_scale: bool = False
+) -> PackedRatings:
+    """Scan the input. Without `times`, timestamps only settle duplicates."""
     n_slices = count_slices(exchange, source.estimated_rows)
     scan = source.scan(
         exchange,
         lambda index, tables: to_pieces(index, tables, n_slices),
-        lambda pieces: _to_slices(exchange, pieces, n_slices, times),
+        lambda pieces, duplicates: _to_slices(exchange, pieces, n_slices, times, duplicates),
     )
     packed = _packed(exchange, scan.output, scan.summaries)
     if abs(extreme := max(packed.rating_range, key=abs)) > LARGEST_RATING:
@@ -41,11 +51,25 @@ def pack(exchange: Exchange, source: RatingSource, *, times: bool = True) -> Pac
             f"{source.origin['data']} has a rating of {extreme:g}, and the limit is {LARGEST_RATING:g}. "
             "Check that --rating-column names the ratings."
         )
+    check_order_of_ids(source.mappings[0], packed.n_users, len(packed.items), packed.n_ratings)
+    scale, rule, n_repeats = scan.scale.scale, scan.scale.rules.duplicates, packed.totals.n_duplicates
+    if needs_scale and scan.scale.in_doubt:
+        raise DataError(
+            f"The ratings of {source.origin['data']} are named like marks, but most are far below the "
+            "highest, as counts are. Pass --rating-scale counts, "
+            f"or --rating-scale {scale.low:g}:{scale.high:g}."
+        )
+    if n_repeats:
+        kept = WHAT_IS_KEPT.get(rule, "the latest counts" if scan.has_ratings else "the pair counts once")
+        log.info(
+            "%s a user and item: %s (--duplicates)", counted(n_repeats, "row repeats", "rows repeat"), kept
+        )
     return replace(
-        packed,
-        has_ratings=scan.has_ratings,
+        packed.with_scale(None if source.is_callers_frame and scale.explicit else scale),
+        has_repeats=n_repeats > 0 and times,
+        has_ratings=scan.has_ratings or rule == "sum",
         has_times=scan.has_times and times,
-        dropped=scan.dropped | packed.dropped,
+        dropped=scan.dropped | ({} if rule == "sum" else packed.dropped),
         rejected=scan.rejected,
         titles=scan.titles,
     )
@@ -59,7 +83,8 @@ def transposed(packed: PackedRatings) -> PackedRatings:
         rows = users.to_table().select(["user_id", "item_id", "rating"])
         return to_pieces(index - first, [rows.rename_columns(["item_id", "user_id", "rating"])], n_slices)
 
-    return pack_pieces(packed.exchange, packed.run("Grouping by item", swap), n_slices)
+    by_item = pack_pieces(packed.exchange, packed.run("Grouping by item", swap), n_slices)
+    return by_item.with_scale(packed.known_scale)
 
 
 def count_slices(exchange: Exchange, n_rows: int) -> int:
@@ -80,16 +105,18 @@ def to_pieces(task_index: int, tables: Iterable[pa.Table], n_slices: int) -> Blo
 
 def pack_pieces(exchange: Exchange, pieces: StageOutput, n_slices: int) -> PackedRatings:
     """From what `to_pieces` yielded, which is released."""
-    slices = _to_slices(exchange, pieces, n_slices, times=True)
+    slices = _to_slices(exchange, pieces, n_slices, times=True, duplicates="latest")
     return _packed(exchange, slices, exchange.summaries(slices))
 
 
-def _to_slices(exchange: Exchange, pieces: StageOutput, n_slices: int, times: bool) -> StageOutput:
+def _to_slices(
+    exchange: Exchange, pieces: StageOutput, n_slices: int, times: bool, duplicates: str
+) -> StageOutput:
     def task(index: int, blocks: Blocks) -> Blocks:
         if not (of_slice := [piece for _, piece in blocks if piece]):
             return store(index, None)
         rows = join_pieces(of_slice)
-        users = _slice(rows)
+        users = _slice(rows, duplicates)
         return store(index, users, times=times, n_duplicates=len(rows["user_id"]) - len(users.rating))
 
     slices = exchange.run("Packing ratings", pieces.shuffled([[i] for i in range(n_slices)]), task).keep()
@@ -103,7 +130,7 @@ def _packed(exchange: Exchange, slices: StageOutput, summaries: dict[int, Any]) 
     return PackedRatings(exchange, slices, totals, rank_items(totals), dropped=dropped)
 
 
-def _slice(rows: Columns) -> UserSlice:
+def _slice(rows: Columns, duplicates: str) -> UserSlice:
     user_ids, user_idx = _number(rows["user_id"])
     by_id = pc.sort_indices(user_ids).to_numpy()
     user_ids, user_idx = user_ids.take(by_id), np.argsort(by_id).astype(np.int32).take(user_idx)
@@ -112,9 +139,21 @@ def _slice(rows: Columns) -> UserSlice:
     time = rows.get("timestamp", np.empty(0, np.int64))
 
     indptr, order = group_rows(user_idx, len(user_ids))
-    kept = order[: keep_latest(indptr, order, item_idx, rating, time, len(item_ids))]
-    times = time.take(kept) if len(time) else None
-    return UserSlice(user_ids, item_ids, indptr, item_idx.take(kept), rating.take(kept), times)
+    recency = time[:0] if duplicates == "max" else time
+    if duplicates == "latest mark" and len(time):
+        recency = np.where(rating == 0, NO_TIME, time)
+    kept = order[: keep_latest(indptr, order, item_idx, rating, recency, len(item_ids))]
+    # Stored histories come with the last two.
+    optional = (rows[name].take(kept) if name in rows else None for name in OPTIONAL_COLUMNS)
+    users = UserSlice(user_ids, item_ids, indptr, item_idx.take(kept), rating.take(kept), *optional)
+    if len(kept) == len(rating):
+        return users
+    by_user = group_rows(user_idx, len(user_ids))
+    n_events, sums, first, last = add_up_repeats(*by_user, item_idx, rating, time, len(item_ids), len(kept))
+    if duplicates == "sum":  # rounded, so that the order of the rows leaves no trace
+        users = replace(users, rating=np.round(sums, 9))
+    users = replace(users, n_events=n_events)
+    return replace(users, timestamp=last, first_timestamp=first) if len(time) else users
 
 
 def _number(ids: np.ndarray | pa.Array) -> tuple[pa.Array, np.ndarray]:

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from recsys_spark.engine.exchange import SUMMARY, Blocks, Exchange, StageOutput
 from recsys_spark.engine.tables import LazyTable
 from recsys_spark.errors import DataError
+from recsys_spark.inputs.scale import RatingScale
 from recsys_spark.matrix.slices import StoredSlice, Totals, UserSlice
 
 if TYPE_CHECKING:
@@ -30,8 +32,10 @@ class PackedRatings:
     items: pa.Table  # item_id, rating_count, mean_rating: the most rated first, then by id
     has_ratings: bool = True
     has_times: bool = False
+    has_repeats: bool = False  # then slices may have `n_events` and `first_timestamp`
+    known_scale: RatingScale | None = None  # None for values that were not read as ratings
     dropped: dict[str, int] = field(default_factory=dict)  # rows of the input, by reason
-    rejected: pa.Table | None = None  # the malformed rows that the user allowed
+    rejected: Sequence[dict[str, str]] = ()  # the malformed rows that the user allowed
     titles: pa.Table | None = None  # item_id, title, where the events carry them
 
     @property
@@ -79,6 +83,41 @@ class PackedRatings:
     def rating_range(self) -> tuple[float, float]:
         return self.totals.rating_range
 
+    @property
+    def mean_rating(self) -> float:
+        marks = _n_marks(self.totals.items, self.known_scale).sum()
+        return float(self.totals.items["sum"].to_numpy().sum() / max(marks, 1))
+
+    @property
+    def scale(self) -> RatingScale:
+        if self.known_scale and self.known_scale.explicit:
+            return self.known_scale
+        if self.known_scale:  # counts may have been added up since
+            return RatingScale(*self.rating_range, explicit=False)
+        return RatingScale.infer(*self.rating_range, self.mean_rating)
+
+    def with_scale(self, scale: RatingScale | None) -> PackedRatings:
+        return replace(self, known_scale=scale, items=rank_items(self.totals, scale))
+
+    def likes(self) -> PackedRatings:
+        """Without the counts and events that add up to a dislike, or to nothing. Marks all stay."""
+        has_dislikes = self.known_scale and not self.known_scale.explicit and self.rating_range[0] <= 0
+        return self._only("Leaving out dislikes", lambda users: users.rating > 0) if has_dislikes else self
+
+    def marks(self) -> PackedRatings:
+        """Without the zeros that mean "not rated"."""
+        has_zeros = self.known_scale and self.known_scale.zero_is_unrated
+        return self._only("Leaving out zeros", lambda users: users.rating != 0) if has_zeros else self
+
+    def _only(self, label: str, keep: Callable[[UserSlice], np.ndarray]) -> PackedRatings:
+        """As `where`, but every item keeps its item_idx."""
+        part = self.where(label, keep)
+        items = part.items.take(pc.index_in(self.item_ids, part.item_ids))
+        counts = items["rating_count"].fill_null(0)
+        return replace(
+            part, items=pa.table([self.item_ids, counts, items["mean_rating"]], items.column_names)
+        )
+
     def run(self, label: str, task: Callable[[int, UserSlice], Blocks]) -> StageOutput:
         """Run a task on each slice. It is given the slice's index."""
         return self.exchange.run(label, self.slices.by_writer(), self._on_slices(task))
@@ -106,7 +145,7 @@ class PackedRatings:
         """Some of the ratings. The totals are taken again, so item_idx changes."""
         slices = self.run(label, lambda index, users: store(index, users.where(keep(users)))).keep()
         totals = totals_in(self.exchange.summaries(slices))
-        return replace(self, slices=slices, totals=totals, items=rank_items(totals))
+        return replace(self, slices=slices, totals=totals, items=rank_items(totals, self.known_scale))
 
     def to_frame(self) -> DataFrame:
         """user_id, item_id, rating and timestamp, in epoch seconds."""
@@ -139,7 +178,13 @@ def store(index: int, users: UserSlice | None, *, times: bool = True, n_duplicat
         yield index, None
         return
     totals = Totals.of(index, users, n_duplicates)
-    yield index, StoredSlice.of(users if times else replace(users, timestamp=None), totals.checksums[index])
+    yield (
+        index,
+        StoredSlice.of(
+            users if times else replace(users, timestamp=None, n_events=None, first_timestamp=None),
+            totals.checksums[index],
+        ),
+    )
     yield SUMMARY, totals
 
 
@@ -149,9 +194,14 @@ def totals_in(summaries: dict[int, Any]) -> Totals:
     return summaries[SUMMARY]
 
 
-def rank_items(totals: Totals) -> pa.Table:
+def rank_items(totals: Totals, scale: RatingScale | None = None) -> pa.Table:
     """This order is also how ties between neighbors are broken: the smaller item_idx wins."""
     items = totals.items.sort_by([("count", "descending"), ("item_id", "ascending")])
     # Rounded, so that a mean of exactly 4 passes --min-mean 4 whatever order its tenths were added in.
-    means = np.round(items["sum"].to_numpy() / items["count"].to_numpy(), 11)
+    n_marks = _n_marks(items, scale)
+    means = pa.array(np.round(items["sum"].to_numpy() / np.maximum(n_marks, 1), 11), mask=n_marks == 0)
     return pa.table({"item_id": items["item_id"], "rating_count": items["count"], "mean_rating": means})
+
+
+def _n_marks(items: pa.Table, scale: RatingScale | None) -> np.ndarray:
+    return items["count"].to_numpy() - (items["zeros"].to_numpy() if scale and scale.zero_is_unrated else 0)

@@ -14,7 +14,7 @@ from recsys_spark.matrix.kernels import group_rows, hash_partition, hash_texts
 Piece = dict[str, Compact | pa.Array]  # columns by name; Arrow holds text
 Columns = dict[str, np.ndarray | pa.Array]
 
-UNITS = {"timestamp": 1000}
+UNITS = {"timestamp": 1000, "first_timestamp": 1000}
 
 
 def cut_by_user(rows: pa.Table, n_slices: int) -> Blocks:

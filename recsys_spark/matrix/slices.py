@@ -25,12 +25,19 @@ class UserSlice:
     indptr: np.ndarray
     item_idx: np.ndarray
     rating: np.ndarray
-    timestamp: np.ndarray | None  # epoch milliseconds, or NO_TIME
+    timestamp: np.ndarray | None  # epoch milliseconds, or NO_TIME. The latest, if the input repeats the pair
+    # These two are None if no pair of the slice is repeated.
+    n_events: np.ndarray | None = None  # the pair's rows in the input
+    first_timestamp: np.ndarray | None = None
 
     @property
     def counts(self) -> np.ndarray:
         """The number of ratings of each user."""
         return np.diff(self.indptr)
+
+    @property
+    def optional_columns(self) -> tuple[np.ndarray | None, ...]:
+        return self.timestamp, self.n_events, self.first_timestamp
 
     def per_rating(self, per_user: np.ndarray) -> np.ndarray:
         return np.repeat(per_user, self.counts)
@@ -43,7 +50,8 @@ class UserSlice:
     def checksum(self) -> int:
         keys = as_integers(self.user_ids), as_integers(self.item_ids)
         time = np.empty(0, np.int64) if self.timestamp is None else self.timestamp
-        return int(sum_of_hashes(*keys, self.indptr, self.item_idx, self.rating.view(np.int64), time))
+        hashed = sum_of_hashes(*keys, self.indptr, self.item_idx, self.rating.view(np.int64), time)
+        return int(hashed) + (0 if self.n_events is None else int((self.n_events - 1).sum()))
 
     def where(self, keep: np.ndarray) -> UserSlice:
         """Only the ratings marked in `keep`, and only the users who still have one."""
@@ -54,7 +62,7 @@ class UserSlice:
             np.unique(indptr),
             self.item_idx[keep],
             self.rating[keep],
-            None if self.timestamp is None else self.timestamp[keep],
+            *(None if column is None else column[keep] for column in self.optional_columns),
         )
 
     def to_table(self) -> pa.Table:
@@ -79,19 +87,19 @@ class StoredSlice:
     indptr: np.ndarray
     item_idx: Compact
     rating: Compact
-    timestamp: Compact | None
+    optional_columns: list[Compact | None]
     checksum: int
 
     @staticmethod
     def of(users: UserSlice, checksum: int) -> StoredSlice:
-        times = None if users.timestamp is None else Compact.of(users.timestamp, UNITS["timestamp"])
-        columns = Compact.of(users.item_idx), Compact.of(users.rating), times
+        optional = [None if c is None else Compact.of(c, UNITS["timestamp"]) for c in users.optional_columns]
+        columns = Compact.of(users.item_idx), Compact.of(users.rating), optional
         return StoredSlice(users.user_ids, users.item_ids, users.indptr, *columns, checksum)
 
     def expand(self, item_ids: pa.Array) -> UserSlice:
         """With item_idx pointing into `item_ids`."""
-        times = None if self.timestamp is None else self.timestamp.expand()
-        columns = self.item_idx.expand(), self.rating.expand(), times
+        time, n_events, first = (column and column.expand() for column in self.optional_columns)
+        columns = self.item_idx.expand(), self.rating.expand(), time, n_events, first
         return UserSlice(self.user_ids, self.item_ids, self.indptr, *columns).renumbered(item_ids)
 
 
@@ -99,7 +107,7 @@ class StoredSlice:
 class Totals:
     """Statistics of one slice or of several, for the driver. Their size depends only on the items."""
 
-    items: pa.Table  # item_id, count, sum
+    items: pa.Table  # item_id, count, sum, zeros
     heaviest: pa.Table  # user_id, count
     users_per_slice: dict[int, int]
     checksums: dict[int, int]  # by slice
@@ -110,9 +118,10 @@ class Totals:
 
     @staticmethod
     def of(index: int, users: UserSlice, n_duplicates: int) -> Totals:
-        counts, sums = item_totals(users.item_idx, users.rating, len(users.item_ids))
+        counts, sums, zeros = item_totals(users.item_idx, users.rating, len(users.item_ids))
+        items = pa.table({"item_id": users.item_ids, "count": counts, "sum": sums, "zeros": zeros})
         return Totals(
-            pa.table({"item_id": users.item_ids, "count": counts, "sum": sums}).filter(pa.array(counts > 0)),
+            items.filter(pa.array(counts > 0)),
             _heaviest(pa.table({"user_id": users.user_ids, "count": users.counts})),
             {index: len(users.user_ids)},
             {index: users.checksum()},
@@ -125,9 +134,16 @@ class Totals:
     def __add__(self, other: Totals) -> Totals:
         both = pa.concat_tables([self.items, other.items])
         ids = both["item_id"].combine_chunks().dictionary_encode()
-        counts, sums = (np.bincount(ids.indices, both[name].to_numpy()) for name in ("count", "sum"))
+        counts, sums, zeros = (np.bincount(ids.indices, column.to_numpy()) for column in both.columns[1:])
         return Totals(
-            pa.table({"item_id": ids.dictionary, "count": counts.astype(np.int64), "sum": sums}),
+            pa.table(
+                {
+                    "item_id": ids.dictionary,
+                    "count": counts.astype(np.int64),
+                    "sum": sums,
+                    "zeros": zeros.astype(np.int64),
+                }
+            ),
             _heaviest(pa.concat_tables([self.heaviest, other.heaviest])),
             self.users_per_slice | other.users_per_slice,
             self.checksums | other.checksums,

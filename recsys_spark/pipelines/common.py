@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from recsys_spark.errors import SettingsError
 from recsys_spark.inputs.catalog import Catalog, read_catalog
 from recsys_spark.inputs.items import items_table
 from recsys_spark.inputs.ratings import open_ratings
-from recsys_spark.matrix.pack import pack
+from recsys_spark.matrix.pack import DUPLICATES, pack
 from recsys_spark.matrix.packed import PackedRatings
 from recsys_spark.pipelines import exclusions
 from recsys_spark.pipelines.remembered import JobRequest
@@ -35,6 +35,13 @@ if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
 log = logging.getLogger(__name__)
+
+EXPLAINED = {
+    "no user": "no user in the cell, or a word such as null or guest (--user-column)",
+    "no item": "no item in the cell, or a word such as null (--item-column)",
+    "left out by --where": "by --where",
+    "malformed": "malformed, and kept in the table `rejected` (--max-bad-rows)",
+}
 
 
 @dataclass(frozen=True)
@@ -68,7 +75,8 @@ def loaded(spark: SparkSession, request: JobRequest[Job]) -> Iterator[Inputs]:
     with open_exchange(spark, settings) as exchange:
         packed, ratings_origin = None, None
         if source:
-            packed = pack(exchange, source, times=request.job not in ("neighbors", "content"))
+            fits = request.job not in ("neighbors", "content")
+            packed = pack(exchange, source, times=fits, needs_scale=fits and request.job != "report")
             ratings_origin = source.origin | {"checksum": f"{packed.checksum:016x}"}
             _log_input(packed, ratings_origin)
         origin = {"ratings": ratings_origin, "catalog": catalog.origin if catalog else None}
@@ -112,9 +120,13 @@ def publishing(inputs: Inputs, request: JobRequest[Job]) -> Iterator[NewRun]:
         run.figures.update(n_blocked=int(np.count_nonzero(~inputs.unblocked)))
         if packed := inputs.ratings:
             run.figures.update(n_ratings=packed.n_ratings, n_users=packed.n_users, dropped=packed.dropped)
-            run.figures.update(user_id_type=str(packed.user_type))
-            if packed.rejected is not None:
-                run.write("rejected", DriverTable(exchange, packed.rejected))
+            run.figures.update(user_id_type=str(packed.user_type), scale=asdict(packed.scale))
+        rejected = [
+            *(packed.rejected if packed else ()),
+            *(inputs.catalog.rejected if inputs.catalog else ()),
+        ]
+        if rejected:
+            run.write("rejected", DriverTable(exchange, pa.Table.from_pylist(rejected)))
         run.write(
             "items", DriverTable(exchange, inputs.items.append_column("listable", pa.array(inputs.unblocked)))
         )
@@ -129,4 +141,5 @@ def _log_input(packed: PackedRatings, origin: Any) -> None:
     items, users = counted(len(packed.items), "item"), counted(packed.n_users, "user")
     log.info("%s of %s by %s", counted(packed.n_ratings, kind), items, users)
     for reason, count in packed.dropped.items():
-        log.info("Rows left out, %s: %s", reason, f"{count:,}")
+        if reason != DUPLICATES:  # `pack` has said what became of those
+            log.info("Rows left out, %s: %s", EXPLAINED.get(reason, reason), f"{count:,}")

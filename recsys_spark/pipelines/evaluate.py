@@ -120,7 +120,9 @@ def _rating(
     experiment: Experiment, tables: NeighborTables, algorithms: Sequence[str], settings: EvaluateJob
 ) -> Iterator[Result]:
     data, holdout = experiment.data, experiment.holdout
-    if not data.scale.explicit:
+    if data.scale.zero_is_unrated:
+        log.info('Predicted ratings are not scored, since some rows have none. Try --where "rating > 0".')
+    if not data.scale.explicit or data.scale.zero_is_unrated:
         return
     baseline = rating_prediction.Baseline.fit(data.packed, data.n_items, data.scale)
     predictions = {"baseline": rating_prediction.by_baseline(baseline, holdout, data.counts)}

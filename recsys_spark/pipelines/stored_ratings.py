@@ -9,6 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from recsys_spark.engine.exchange import Blocks, Exchange
+from recsys_spark.inputs.scale import RatingScale
+from recsys_spark.lookup.recommenders import WEIGHTING, stored_algorithms
 from recsys_spark.matrix import ragged
 from recsys_spark.matrix.histories import latest_first
 from recsys_spark.matrix.pack import count_slices, pack_pieces, to_pieces
@@ -20,20 +22,26 @@ from recsys_spark.store.runs import StoredRun
 from recsys_spark.store.scan import scan_table
 
 COLUMNS = {"item_idx": pa.int32(), "rating": pa.float64(), "later": pa.float32()}
+OPTIONAL_TYPES = {"timestamp": pa.int64(), "n_events": pa.int32(), "first_timestamp": pa.int64()}
 
 
 def write_histories(run: NewRun, packed: PackedRatings, default_algorithm: str) -> None:
-    times = {"timestamp": pa.int64()} if packed.has_times else {}
-    schema = pa.schema({"user_id": packed.user_type} | COLUMNS | times)
+    present = packed.has_times, packed.has_repeats, packed.has_times and packed.has_repeats
+    optional = {name: kind for (name, kind), has in zip(OPTIONAL_TYPES.items(), present, strict=True) if has}
+    schema = pa.schema({"user_id": packed.user_type} | COLUMNS | optional)
 
     def to_rows(_: int, users: UserSlice) -> Iterator[pa.Table]:
         order, later = latest_first(users.indptr, users.item_idx, users.timestamp)
         owners = users.user_ids.take(ragged.row_of(users.indptr))
         columns = [owners, users.item_idx[order], users.rating[order], later]
-        if users.timestamp is not None:
-            timestamp = users.timestamp[order]
-            columns.append(pa.array(timestamp, mask=timestamp == NO_TIME))
-        yield pa.table(columns[: len(schema)], schema.names)
+        values = dict(zip(OPTIONAL_TYPES, users.optional_columns, strict=True))
+        for name in optional:
+            column = values[name]
+            if column is None:  # no pair of this slice is repeated
+                column = np.ones(len(order), np.int32) if name == "n_events" else users.timestamp
+            assert column is not None
+            columns.append(pa.array(ordered := column[order], mask=ordered == NO_TIME))
+        yield pa.table(columns, schema.names)
 
     about = {"algorithm": default_algorithm, "has_ratings": packed.has_ratings, "has_times": packed.has_times}
     run.write(HISTORIES, packed.table("Writing histories", to_rows, schema), about=about)
@@ -56,9 +64,11 @@ def read_histories(exchange: Exchange, model: StoredRun, items: pa.Table) -> Pac
             "item_id": item_ids.take(batch["item_idx"]),
             "rating": ratings,
         }
-        if "timestamp" in batch.schema.names:
-            columns["timestamp"] = batch["timestamp"].fill_null(NO_TIME)
-        elif has_times:  # any times in the same order do: `later` goes in halves, and these in seconds
+        for name in OPTIONAL_TYPES.keys() & batch.schema.names:
+            columns[name] = batch[name].fill_null(NO_TIME) if batch[name].null_count else batch[name]
+        if (
+            has_times and "timestamp" not in columns
+        ):  # any times in the same order do: `later` goes in halves, and these in seconds
             columns["timestamp"] = (2 * batch["later"].to_numpy()).astype(np.int64) * -1000
         return pa.table(columns)
 
@@ -67,11 +77,19 @@ def read_histories(exchange: Exchange, model: StoredRun, items: pa.Table) -> Pac
 
     pieces = exchange.run("Reading the stored ratings", scan_table(exchange.spark, model, HISTORIES), task)
     return replace(
-        pack_pieces(exchange, pieces, n_slices),
+        pack_pieces(exchange, pieces, n_slices).with_scale(_stored_scale(model)),
+        has_repeats="n_events" in model.schema(HISTORIES).names,
         has_ratings=table.about.get("has_ratings", True),
         has_times=has_times,
         dropped=model.manifest.figures["dropped"],
     )
+
+
+def _stored_scale(model: StoredRun) -> RatingScale | None:
+    """From the run's figures, or in a model that has none there, from its recommender."""
+    of_recommenders = (about[WEIGHTING]["scale"] for about in stored_algorithms(model).values())
+    stored = model.manifest.figures.get("scale") or next(of_recommenders, None)
+    return RatingScale(**stored) if stored else None
 
 
 def _has_an_order(model: StoredRun) -> bool:

@@ -52,11 +52,10 @@ def _ratings(packed: PackedRatings, counted: RatingCounts) -> Figures:
     else:
         values = sorted(counted.ratings_by_value)
         bars = {"values": values, "counts": [counted.ratings_by_value[value] for value in values]}
-    mean = np.average(packed.items["mean_rating"].to_numpy(), weights=packed.item_counts)
-    return {"min": counted.lowest, "max": counted.highest, "mean": float(mean), "histogram": bars}
+    return {"min": counted.lowest, "max": counted.highest, "mean": packed.mean_rating, "histogram": bars}
 
 
 def _item_means(packed: PackedRatings) -> Figures:
-    means = packed.items["mean_rating"].to_numpy()
+    means = packed.items["mean_rating"].drop_null().to_numpy()
     edges = value_edges(means.min(), means.max())
     return histogram(edges, np.histogram(means, edges)[0])

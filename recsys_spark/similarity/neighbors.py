@@ -31,7 +31,12 @@ def find_neighbors(
     """`listable` marks, by item_idx, the items that may appear in a list."""
     n_items = int(np.count_nonzero(packed.item_counts >= settings.min_ratings))
     listable = np.ones(n_items, bool) if listable is None else listable[:n_items]
-    return self_join(packed, settings, MEASURES[settings.measure], listable)
+    measure = MEASURES[settings.measure]
+    if measure.values in ("ones", "walk") or settings.weighting == "binary":
+        packed = packed.likes()  # these ignore the values, and would count a dislike as a like
+    elif measure.values.startswith("centered"):
+        packed = packed.marks()
+    return self_join(packed, settings, measure, listable)
 
 
 def find_user_neighbors(packed: PackedRatings, settings: NeighborSettings) -> NeighborLists:

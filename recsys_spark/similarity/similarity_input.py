@@ -46,7 +46,7 @@ class SimilarityInput:
     @property
     def item_terms(self) -> ItemTerms:
         measure, counts = self.weighting.measure, self.counts.astype(np.float64)
-        neighbor_factor = measure.neighbor_factor(counts, self.settings) * self.listable
+        neighbor_factor = measure.neighbor_factor(np.maximum(counts, 1), self.settings) * self.listable
         return ItemTerms(measure, self.scoring, self.k, counts, neighbor_factor)
 
     def cut_into_blocks(self, bounds: list[int]) -> StageOutput:

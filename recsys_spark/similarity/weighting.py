@@ -41,7 +41,7 @@ class Weighting:
         if unit is None and measure.values == "centered on item":
             # A correlation ignores the shift, and without it large ratings would cancel away their digits.
             weigh = Weighting(settings, measure, counts, unit, lengths)._weighted
-            centers = _sum_by_item(packed, weigh) / counts
+            centers = _sum_by_item(packed, weigh) / np.maximum(counts, 1)
         return Weighting(settings, measure, counts, unit, lengths, centers)
 
     @property
@@ -59,7 +59,10 @@ class Weighting:
             return (users.rating * (1.001 / self.unit)).astype(np.uint8)  # the margin makes it round
         if self.measure.values == "walk":
             alpha = self.settings.alpha
-            return users.per_rating(users.counts ** (-alpha / 2)) * (self.item_counts**-alpha)[users.item_idx]
+            return (
+                users.per_rating(users.counts ** (-alpha / 2))
+                * (np.maximum(self.item_counts, 1) ** -alpha)[users.item_idx]
+            )
         values = self._weighted(users)
         if self.measure.values == "centered on user":
             means = users.per_rating(np.add.reduceat(values, users.indptr[:-1]) / users.counts)

@@ -13,11 +13,11 @@ import pyarrow.parquet as pq
 from pyarrow import fs
 
 from recsys_spark.engine import storage
+from recsys_spark.engine.arrays import to_numpy
 from recsys_spark.engine.platform import is_local, refuse_windows
 from recsys_spark.engine.spark_filesystems import DataFrameFileSystem, HadoopFileSystem, as_os_error
 from recsys_spark.errors import ModelError, SettingsError
 from recsys_spark.hints import DEFAULT_MODEL
-from recsys_spark.store.arrays import to_numpy
 from recsys_spark.store.parts import footer_checksum
 
 if TYPE_CHECKING:

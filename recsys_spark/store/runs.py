@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from recsys_spark import hints
+from recsys_spark.engine.arrays import to_scalar
 from recsys_spark.errors import ModelError
-from recsys_spark.store.arrays import to_scalar
 from recsys_spark.store.folders import Folder, Location, explained, is_data_file, open_folder
 from recsys_spark.store.manifest import MANIFEST_NAME, MANIFESTS, Manifest
 from recsys_spark.store.parts import batches_of, check_length, open_part, reading

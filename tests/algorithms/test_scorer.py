@@ -7,9 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recsys_spark.algorithms import lists as lists_module
-from recsys_spark.algorithms.history_weighting import HistoryWeighting, RatingScale
+from recsys_spark.algorithms.history_weighting import HistoryWeighting
 from recsys_spark.algorithms.item_knn import ItemKnn
 from recsys_spark.algorithms.lists import Reason, make_lists, user_batches
+from recsys_spark.inputs.scale import RatingScale
 from recsys_spark.matrix.histories import Histories
 from recsys_spark.matrix.item_weights import ItemWeights
 

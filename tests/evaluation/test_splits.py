@@ -36,10 +36,18 @@ def held_pairs(split, users):
     return set(zip(held["user_id"].to_pylist(), held["item_id"].to_pylist(), strict=True))
 
 
-def test_user_time_holds_out_each_users_latest_fifth_by_time_then_id(ratings):
-    latest = [own.tail(len(own) // 5) for _, own in ratings.sort_values(["time", "item"]).groupby("user")]
-    expected = set(pd.concat(latest)[["user", "item"]].itertuples(index=False, name=None))
-    assert held_pairs(UserTimeSplit(0.2, 0), as_slice(ratings)) == expected
+def test_user_time_holds_out_each_users_latest_fifth(ratings):
+    held = held_pairs(UserTimeSplit(0.2, 0), as_slice(ratings))
+    for user, own in ratings.groupby("user"):
+        times = [row.time for row in own.itertuples() if (user, row.item) in held]
+        assert sorted(times) == sorted(own.time)[len(own) - len(own) // 5 :]
+
+
+def test_equal_times_are_split_as_no_times_are_and_not_by_id(ratings):
+    split = UserTimeSplit(0.2, 0)
+    held = held_pairs(split, as_slice(ratings.assign(time=1)))
+    assert held == held_pairs(split, as_slice(ratings, seed=1, timed=False))
+    assert np.mean([item for _, item in held]) == pytest.approx(ratings.item.mean(), abs=3)
 
 
 @pytest.mark.parametrize("kind", [RandomSplit, UserTimeSplit])

@@ -14,7 +14,9 @@ from tests.engine.in_process import InProcessExchange
 
 def scanned(source, exchange):
     """The scan's findings, and its rows as sorted tuples."""
-    scan = source.scan(exchange, lambda _, tables: ((0, table) for table in tables), lambda rows: rows.keep())
+    scan = source.scan(
+        exchange, lambda _, tables: ((0, table) for table in tables), lambda rows, _: rows.keep()
+    )
     table = pa.concat_tables(scan.output.collect())
     rows = sorted(zip(*table.to_pydict().values(), strict=True))
     return SimpleNamespace(rows=rows, origin=source.origin, **vars(scan))

@@ -1,3 +1,5 @@
+import json
+
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -20,6 +22,9 @@ TABLE = [
         "\ufeffOur films\n\n" + MOVIES.replace("\n", "\r\n") + ",,\r\n",
         MOVIES.replace("é", "e\u0301").replace("Bob ", "Bob\xa0").replace("|", " | "),
         MOVIES.replace("movieId", "item"),
+        MOVIES.replace("Comedy|Drama", "\"['Comedy', 'Drama']\"").replace("(no genres listed)", "[]"),
+        MOVIES.replace("Comedy|Drama", "['Comedy' 'Drama']"),
+        MOVIES.replace("Comedy|Drama", '"[{""id"": 1, ""name"": ""Comedy""}, {""name"": ""Drama""}]"'),
         'Genre; Name; ID\nComedy, Drama; "Say ""Hi"", Bob (2001)"; 2.0\n; Amélie; 1.0\n',
     ],
 )
@@ -30,6 +35,18 @@ def test_ordinary_catalogs_give_the_clean_table(catalog, write, text):
 def test_a_parquet_catalog_keeps_its_lists(catalog, tmp_path):
     pq.write_table(pa.Table.from_pylist(TABLE), tmp_path / "films.parquet")
     assert catalog(items=tmp_path / "films.parquet").table.to_pylist() == TABLE
+
+
+def test_lists_of_records_give_their_names(catalog, write, tmp_path):
+    films = [film | {"genres": [{"id": 1, "name": name} for name in film["genres"]]} for film in TABLE]
+    pq.write_table(pa.Table.from_pylist(films), tmp_path / "films.parquet")
+    for path in (tmp_path / "films.parquet", write("\n".join(map(json.dumps, films)), "films.jsonl")):
+        assert catalog(items=path).table.to_pylist() == TABLE
+
+
+def test_brackets_that_are_no_list_stay_text(catalog, write):
+    found = catalog(items=write("id,series\n1,[REC] 2\n2,[__import__('os')]\n", "films.csv"))
+    assert found.field("series").to_pylist() == [["[REC] 2"], ["[__import__('os')]"]]
 
 
 def test_the_catalog_and_its_companions_are_found_beside_the_ratings(catalog, write):

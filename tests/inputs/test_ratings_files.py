@@ -11,7 +11,7 @@ import pytest
 
 from recsys_spark.errors import DataError
 from recsys_spark.inputs import routes, validate
-from recsys_spark.inputs.formats import delimited
+from recsys_spark.inputs.formats import text as text_format
 from recsys_spark.inputs.validate import NO_TIME
 
 HEADER = "userId,movieId,rating,timestamp\n"
@@ -43,6 +43,8 @@ SAME_AS_CLEAN = {
     "ids with a point": CLEAN.replace("\n2,", "\n2.0,"),
     "milliseconds": HEADER + BODY.replace("\n", "000\n"),
     "other order": "rating,timestamp,movieId,userId\n4.5,1e9,10,1\n3,1000000060,10,2\n.5,1000000120,20,2\n",
+    "RecBole's header": "user_id:token\titem_id:token\trating:float\ttimestamp:float\n"
+    + BODY.replace(",", "\t"),
     "pandas index": "," + HEADER + "".join(f"{i},{row}\n" for i, row in enumerate(BODY.splitlines())),
 }
 
@@ -90,6 +92,13 @@ def test_options_settle_unusual_files(read, write, text, options):
         ('user,item,note\n1,2,"oops\n3,4,x\n5,6,"y"\n', 'never closed: 1,2,"oops'),
         ("user,item\nZoë,A\n".encode("cp1252"), "not UTF-8.*\n.*--encoding"),
         ('{"user": 1, "item": 2}\n', "is JSON"),
+        ("user,Alien,Heat\nann,5,\nbo,,2\n", "wide table.*one row for each rating"),
+        ("userId,1,2,3\n1,5,,4\n2,,2,1\n", "wide table"),
+        (
+            "user,item,date\n1,1,2024-01-02\n1,1,45300\n1,2,2024-01-03\n",
+            "line 3: the time '45300' is a number",
+        ),
+        ("user,item,event,rating\n1,1,view,\n1,1,rate,4\n", "--rating-column none .* --event-column none"),
         ("u1,A,view\nu2,A,buy\n", "no header.*u1, A, view"),
         (CLEAN.encode("utf-16"), "--encoding utf-16"),
         (HEADER + ",1,4,5\n", r"no usable rows: no user \(1\)"),
@@ -108,8 +117,8 @@ def test_a_bad_file_is_named_with_the_cause(read, write, text, message):
 )
 def test_an_error_gives_the_line_number(read, write, monkeypatch, bad, line_end):
     monkeypatch.setattr(routes, "LEAST_TASK_ROWS", 100)
-    monkeypatch.setattr(delimited, "LEAST_SPLIT_BYTES", 500)
-    monkeypatch.setattr(delimited, "BLOCK_BYTES", 257)
+    monkeypatch.setattr(text_format, "LEAST_SPLIT_BYTES", 500)
+    monkeypatch.setattr(text_format, "BLOCK_BYTES", 257)
     lines = [
         "Ratings",
         "",
@@ -170,7 +179,7 @@ def test_allowed_malformed_rows_are_set_aside_whole(read, write):
     path = write("user,item,rating,note\n,1,1,a\n1,2,x,b\n1,3,4,c\n1,4\n")
     scan = read(path, max_bad_rows=2)
     assert (scan.rows, scan.dropped) == ([(1, 3, 4.0)], {"no user": 1, "malformed": 2})
-    assert sorted(scan.rejected["row"].to_pylist()) == ["1,2,x,b", "1,4"]
+    assert sorted(row["row"] for row in scan.rejected) == ["1,2,x,b", "1,4"]
     with pytest.raises(DataError, match="More than 1 row is "):
         read(path, max_bad_rows=1)
 
@@ -191,6 +200,12 @@ def test_rows_without_ids_are_counted(read, write):
     scan = read(write("user,item\n1,A\nNA,B\n,C\n2,\nuser,item\n0,D\n"))
     assert scan.rows == [(0, "D"), (1, "A")]
     assert scan.dropped == {"no user": 2, "no item": 1, "repeated header": 1}
+
+
+@pytest.mark.parametrize("known", ["u1", "1"])
+def test_placeholders_are_no_users(read, write, known):
+    scan = read(write(f"user,item\n{known},None\nnull,A\nundefined,B\nAnonymous,C\n{known},undefined\n"))
+    assert ([row[1] for row in scan.rows], scan.dropped) == (["None"], {"no user": 3, "no item": 1})
 
 
 def test_a_shop_has_no_rating_and_takes_the_most_frequent_description(read, write):
@@ -257,9 +272,9 @@ def test_a_truncated_file_is_refused(read, write, name):
 def test_tasks_share_out_a_file_with_quoted_line_breaks(read, write, monkeypatch):
     monkeypatch.setattr(routes, "LEAST_TASK_ROWS", 100)
     monkeypatch.setattr(routes, "MOST_TASK_ROWS", 100)
-    monkeypatch.setattr(delimited, "LEAST_SPLIT_BYTES", 500)
+    monkeypatch.setattr(text_format, "LEAST_SPLIT_BYTES", 500)
     monkeypatch.setattr(validate, "TABLE_ROWS", 30)
-    monkeypatch.setattr(delimited, "BLOCK_BYTES", 257)
+    monkeypatch.setattr(text_format, "BLOCK_BYTES", 257)
     notes = ['"a\n9,9,b\n"', '7" single', '"say ""hi"",\r\n8,8,"""', "", '""']
     text = "user,item,note\n" + "".join(f"{i},1,{notes[i % 5]}\n" for i in range(2000))
     assert read(write(text)).rows == [(i, 1) for i in range(2000)]

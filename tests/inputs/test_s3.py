@@ -8,7 +8,7 @@ import pytest
 
 from recsys_spark.errors import DataError
 from recsys_spark.inputs import routes
-from recsys_spark.inputs.formats import delimited
+from recsys_spark.inputs.formats import text as text_format
 
 
 @pytest.fixture
@@ -31,7 +31,7 @@ def test_a_folder_of_text_and_parquet(read, bucket, put):
 
 def test_tasks_share_one_file_by_byte_ranges(read, put, monkeypatch):
     monkeypatch.setattr(routes, "LEAST_TASK_ROWS", 100)
-    monkeypatch.setattr(delimited, "LEAST_SPLIT_BYTES", 100)
+    monkeypatch.setattr(text_format, "LEAST_SPLIT_BYTES", 100)
     put("ratings.csv", b"user,item\n" + b"".join(b"%d,7\n" % user for user in range(1000)))
     scan = read("s3://films/ratings.csv")
     assert scan.rows == [(user, 7) for user in range(1000)]

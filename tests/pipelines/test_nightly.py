@@ -229,7 +229,8 @@ def test_no_output_replaces_an_input_or_a_models_file(shop, cli):
             shop.job(*arguments)
     assert {path: path.read_bytes() for path in files} == files
 
-    cli("export", "neighbors", "--model", shop.out, "--to", shop.data.with_name("neighbors.jsonl"))
+    cli("export", "neighbors", "--model", shop.out, "--to", beside := shop.data.with_name("neighbors.jsonl"))
+    beside.unlink()
     shop.job("neighbors", "--data", shop.data.parent)
     with pytest.raises(SettingsError, match="the next job would read it"):
         cli("export", "neighbors", "--model", shop.out, "--to", shop.data.with_name("neighbors.csv"))

@@ -22,6 +22,7 @@ class ReadOptions:
     separator: str | None = None
     header: str = "auto"
     encoding: str | None = None
+    every_row: bool = False  # whether to look for columns beyond the first rows, where rows can differ
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ WHOLE_FILE = FileSplit()
 @dataclass
 class RowBatch:
     table: pa.Table  # cells as the file has them: typed, or text
-    ragged: Sequence[str] = ()  # the text of rows that have too few or too many cells
+    ragged: Sequence[tuple[str, str]] = ()  # rows that do not split into the columns: why, and their text
     row_text: Callable[[Sequence[int]], list[str]] | None = None  # rows of `table`, with all of their cells
 
 
@@ -51,6 +52,7 @@ class Reader(ABC):
 
     has_header = True
     max_splits = 1
+    skipped_lines = 0  # above the table, such as a title
     names: tuple[str, ...]
     first_rows: FirstRows
     estimated_rows: int
@@ -74,7 +76,11 @@ class Reader(ABC):
 def open_reader(file: File, options: ReadOptions) -> Reader:
     """A file with no known suffix is delimited text, unless it starts as Parquet does."""
     name = file.format or ("parquet" if file.starts_with(b"PAR1\x15") else "csv")
-    return registry.load(registry.FORMATS[name][0])(file, options)
+    return reader_class(name)(file, options)
+
+
+def reader_class(format_name: str) -> Any:
+    return registry.load(registry.FORMATS[format_name][0])
 
 
 def first_rows_of(rows: Sequence[Mapping[str, object]], names: Sequence[str]) -> FirstRows:

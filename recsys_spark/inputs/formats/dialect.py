@@ -73,7 +73,7 @@ def text_lines(text: str, file: str) -> list[str]:
     if text.startswith(("PK\x03\x04", "\ufffd\ufffd\x11")):
         raise DataError(f"{file} is a workbook or an archive, not text. Save its table as CSV.")
     if text.lstrip("\ufeff[ \r\n").startswith("{") and '":' in text[:1000]:
-        raise DataError(f"{file} is JSON. Save its records as CSV or Parquet.")
+        raise DataError(f"{file} is JSON, and CSV was expected. A file of JSON Lines must end in .jsonl.")
     if text.count("\0") * 4 > len(text):
         raise DataError(f"{file} is not UTF-8 text. If it was saved as Unicode text, pass --encoding utf-16.")
     return [line + "\n" for line in text.removeprefix("\ufeff").replace("\r", "\n").split("\n") if line]
@@ -131,6 +131,8 @@ def _find_start(rows: list[Cells], known: Collection[str], header: str, file: st
     # Data may hold known names, such as the magazine "Time", but has numbers where other rows have them.
     is_data = [any(shape) and shapes.count(shape) > 1 for shape in shapes]
     counts = [0 if is_data[i] else _count_known(row, known) for i, row in enumerate(top)]
+    if counts[first] and len(top[first]) > 2 and all(shapes[first][1:]):  # a pivot table: user, then item ids
+        return first, True
     if max(counts) < 2:
         return first, header == "yes" or _reads_as_names(rows[first], rows[first + 1 :], counts[first] > 0)
     start = counts.index(max(counts))

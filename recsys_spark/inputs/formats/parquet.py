@@ -1,4 +1,4 @@
-"""Parquet. A file is split by row groups."""
+"""Parquet. A file is split by row groups, and a nested field is a column such as `user.id`."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -7,6 +7,7 @@ import pyarrow as pa
 from pyarrow.parquet import ParquetFile
 
 from recsys_spark.errors import DataError
+from recsys_spark.inputs.cells import flattened
 from recsys_spark.inputs.files import HEAD_BYTES, File
 from recsys_spark.inputs.formats.base import (
     FIRST_ROWS,
@@ -25,12 +26,14 @@ class ParquetReader(Reader):
     def __init__(self, file: File, options: ReadOptions) -> None:
         super().__init__(file, options)
         with self._explained(), ParquetFile(file.open(), buffer_size=HEAD_BYTES, pre_buffer=False) as opened:
-            schema, metadata = opened.schema_arrow, opened.metadata
-            # Nested and time columns need no guessing, and converting a timestamp would import pandas.
+            schema, metadata = flattened(opened.read_row_groups([])).schema, opened.metadata
+            # List and time columns need no guessing, and converting a timestamp would import pandas.
             plain = [f.name for f in schema if not f.type.num_fields and not pa.types.is_temporal(f.type)]
             first = next(opened.iter_batches(FIRST_ROWS, columns=plain, use_threads=False), None)
         self.names = tuple(schema.names)
-        self.first_rows = first_rows_of(first.to_pylist() if first else [], self.names)
+        self.first_rows = first_rows_of(
+            flattened(pa.Table.from_batches([first])).to_pylist() if first else [], self.names
+        )
         self.estimated_rows = metadata.num_rows
         self.max_splits = metadata.num_row_groups
 
@@ -38,7 +41,7 @@ class ParquetReader(Reader):
         with self._explained(), ParquetFile(self.file.open()) as opened:
             for group in range(*split.bounds(opened.num_row_groups)):
                 for batch in opened.iter_batches(BATCH_ROWS, [group], list(columns), use_threads=False):
-                    yield RowBatch(pa.Table.from_batches([batch]))
+                    yield RowBatch(flattened(pa.Table.from_batches([batch])))
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
