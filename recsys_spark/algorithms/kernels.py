@@ -20,7 +20,8 @@ def add_follows(
     Steps are differences in `later`, so of ratings with one time none follows another. Items past the matrix
     take up a step, and are not counted.
     """
-    n_items = len(follows)
+    n_items, items = len(follows), item_idx.view(np.uint32)  # an unsigned index needs no test for its sign
+    half_steps = (2 * later).astype(np.int32)
     for user in range(len(indptr) - 1):
         nearest = tie_start = indptr[user]  # the ratings in nearest:tie_start are later, and in the window
         for earlier in range(indptr[user], indptr[user + 1]):
@@ -28,8 +29,8 @@ def add_follows(
                 tie_start = earlier
             while later[earlier] - later[nearest] >= window:
                 nearest += 1
-            if item_idx[earlier] < n_items:
-                row, reach = follows[item_idx[earlier]], window - later[earlier]
-                for after in range(nearest, tie_start):
-                    if item_idx[after] < n_items:
-                        row[item_idx[after]] += np.int32(reach + later[after])
+            if items[earlier] < n_items:
+                row, reach = follows[items[earlier]], 2 * window - half_steps[earlier]
+                for after in range(np.uint64(nearest), np.uint64(tie_start)):
+                    if items[after] < n_items:
+                        row[items[after]] += (reach + half_steps[after]) >> 1

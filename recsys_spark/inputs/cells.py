@@ -24,6 +24,7 @@ NO_ITEM = (*NO_TEXT, "null", "NULL", "undefined", "(not set)", "[object Object]"
 NO_USER = (
     *NO_ITEM,
     *_in_any_case("null", "undefined", "none", "nil", "NaN", "n/a", "#n/a", "anonymous", "guest", "unknown"),
+    "NA",
     str(UUID(int=0)),
 )
 # Among integers these too mean "no id".

@@ -25,9 +25,10 @@ log = logging.getLogger(__name__)
 MARKERS = {
     "Delta": re.compile(r"/_delta_log/\d+\.json$"),
     "Hudi": re.compile(r"/\.hoodie/hoodie\.properties$"),
-    "Iceberg": re.compile(r"/metadata/[^/]*metadata\.json$"),
+    "Iceberg": re.compile(r"/metadata/(v\d+|\d+-[\w-]+)(\.gz)?\.metadata\.json$"),
 }
 MARKER_FOLDERS = ("_delta_log", ".hoodie", "metadata")
+REMOTE_FOLDERS_CHECKED = 10  # each takes a request or a Spark job. Any one folder of a table reveals it
 PLAIN_FEATURES = {"timestampNtz", "vacuumProtocolCheck", "v2Checkpoint"}  # its files can be read as they are
 AS_A_TABLE = (
     "Run the job on a Spark that has the table in its catalog, with table:NAME; or export it to Parquet."
@@ -44,7 +45,7 @@ def current_rows(spark: SparkSession | None, found: InputFiles, files: list[File
         raise DataError(
             f"{root} is a table in the {kind} format, whose files hold old rows too. {AS_A_TABLE}"
         )
-    is_part = "*" in found.name or _depth(found.name) > _depth(root)
+    is_part = found.version is None and ("*" in found.name or _depth(found.name) > _depth(root))
     if is_part or not all(file.path.startswith(f"{root}/") for file in files):
         raise DataError(f"{root} is a Delta table. Name that folder alone, and choose rows with --where.")
     if spark is not None:
@@ -64,7 +65,9 @@ def _depth(location: str) -> int:
 
 def _tables(spark: SparkSession | None, files: list[File]) -> dict[str, str]:
     """The format of each table that holds some of the files, by its root."""
-    folders = {re.sub(r"(/[^/]*=[^/]*)+$", "", file.folder) for file in files}
+    folders = sorted({re.sub(r"(/[^/]*=[^/]*)+$", "", file.folder) for file in files})
+    if files and (files[0].s3 or files[0].spark_key is not None):
+        folders = folders[:: 1 + len(folders) // REMOTE_FOLDERS_CHECKED]
     # Iceberg keeps files in data/, Delta may add a random prefix, and Hudi has folders such as 2024/01/31.
     roots = {folder.rsplit("/", up)[0] for folder in folders for up in range(min(4, _depth(folder) + 1))}
     tables: dict[str, str] = {}

@@ -27,7 +27,7 @@ from recsys_spark.inputs.formats.base import FirstRows
 from recsys_spark.inputs.mapping import ColumnMapping, map_columns
 from recsys_spark.inputs.ratings_files import RatingsFile, open_files
 from recsys_spark.inputs.routes import Route, UnreachableError
-from recsys_spark.inputs.scale import ScaleDecision, ValueCounts, ValueRules, decide_scale
+from recsys_spark.inputs.scale import ScaleDecision, ValueCounts, ValueKind, ValueRules, decide_scale
 from recsys_spark.inputs.scan import REPORT, Scan, conclude, revise
 from recsys_spark.inputs.spelling import parse_number
 from recsys_spark.inputs.validate import Assumptions, ScanReport, Validator
@@ -103,10 +103,13 @@ class RatingSource:
                 log.info("%s", printable(line))
         return scan
 
-    def _scale(self, values: ValueCounts) -> ScaleDecision:
+    @property
+    def value_kind(self) -> ValueKind:
         kind = self.mappings[0].value_kind
-        kind = "as given" if self.is_callers_frame and kind in ("marks", "unknown") else kind
-        return decide_scale(values, kind, self.settings.rating_scale, self.settings.duplicates)
+        return "as given" if self.is_callers_frame and kind in ("marks", "unknown") else kind
+
+    def _scale(self, values: ValueCounts) -> ScaleDecision:
+        return decide_scale(values, self.value_kind, self.settings.rating_scale, self.settings.duplicates)
 
     def _first_rules(self) -> ValueRules:
         """From the first file's first ratings. Only the whole input can show that a value is a stray one."""

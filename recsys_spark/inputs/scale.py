@@ -13,6 +13,7 @@ USUAL_SCALES = ((0, 1), (0.5, 5), (1, 6), (1, 7), (1, 10), (1, 20), (1, 100))
 HIGHEST_MARK = 100
 STEPS = np.arange(-HIGHEST_MARK - 1, HIGHEST_MARK + 2)  # the first and the last stand for all beyond them
 STRAY_SHARE = 0.002
+MANY_MARKS = 100  # among so many, someone would have used the top of the scale
 
 # What the column's name says of its values. A caller's own DataFrame is taken "as given".
 ValueKind = Literal["marks", "counts", "unknown", "none", "as given"]
@@ -141,6 +142,9 @@ def decide_scale(
         if kind == "unknown" and not RatingScale.infer(usual.lowest, usual.highest, usual.mean).explicit:
             return as_counts
         scale = RatingScale.of_marks(usual.lowest, usual.highest)
+        top, n_marks = np.ceil(usual.highest), usual.counts.sum()
+        if 1 < top < scale.high <= 10 and n_marks >= MANY_MARKS and usual.between(top, top) >= 0.05 * n_marks:
+            scale = replace(scale, high=float(top))  # such as 1 to 4
         in_doubt = scale.low >= 0 and scale.high > 10 and usual.mean < scale.high / 4
         if usual is not marks and not in_doubt:
             limits = min(scale.low, 0), scale.high

@@ -22,7 +22,8 @@ _DECIMAL_COMMA = re.compile(r"[-+]?([0-9. ]+,([0-9]{1,2}|[0-9]{4,})|0,[0-9]+)")
 
 def name_key(name: str) -> str:
     """`User ID`, `userId`, `user.id` and RecBole's `user_id:token` are one name."""
-    return "".join(filter(str.isalnum, re.sub(r":(token|float)(_seq)?$", "", name.casefold())))
+    folded = unicodedata.normalize("NFKC", name).casefold()
+    return "".join(filter(str.isalnum, re.sub(r":(token|float)(_seq)?$", "", folded)))
 
 
 def parse_number(text: str, decimal: str | None = None) -> float | None:

@@ -65,7 +65,7 @@ def pack(
             "%s a user and item: %s (--duplicates)", counted(n_repeats, "row repeats", "rows repeat"), kept
         )
     return replace(
-        packed.with_scale(None if source.is_callers_frame and scale.explicit else scale),
+        packed.with_scale(None if source.value_kind == "as given" else scale),
         has_repeats=n_repeats > 0 and times,
         has_ratings=scan.has_ratings or rule == "sum",
         has_times=scan.has_times and times,

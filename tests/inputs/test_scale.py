@@ -28,6 +28,7 @@ def ratings(write):
         ({0: 300, 6: 40, 8: 90, 10: 50}, RatingScale(1, 10, True, zero_is_unrated=True)),
         ({1: 5, 8: 400, 10: 200, -1: 150}, RatingScale(1, 10, True, zero_is_unrated=True)),
         ({0: 1, 1: 50, 5: 90}, RatingScale(1, 5, True, zero_is_unrated=True)),
+        ({1: 20, 2: 50, 3: 90}, RatingScale(1, 3, True)),
         ({-1: 40, 1: 60}, RatingScale(-1, 1, True)),
         ({0: 90, 1: 10}, RatingScale(0, 1, True)),
         ({20: 5, 55: 30, 80: 60, 100: 9}, RatingScale(1, 100, True)),
