@@ -62,6 +62,7 @@ class ValueCounts:
     highest: float = -np.inf
     total: float = 0
     lowest_positive: float = np.inf
+    is_continuous: bool = False  # most values are finer than tenths
 
     @staticmethod
     def of(values: np.ndarray) -> ValueCounts:
@@ -73,13 +74,15 @@ class ValueCounts:
             steps = steps.clip(STEPS[0], STEPS[-1])
         steps -= STEPS[0]
         counts = np.bincount(steps.astype(np.intp), minlength=len(STEPS))
+        is_continuous = bool(np.isclose(values[:1000], values[:1000].round(1)).mean() < 0.5)
         positive = lowest if lowest > 0 else float(values.min(where=values > 0, initial=np.inf))
-        return ValueCounts(counts, lowest, highest, float(values.sum()), positive)
+        return ValueCounts(counts, lowest, highest, float(values.sum()), positive, is_continuous)
 
     def __add__(self, other: ValueCounts) -> ValueCounts:
         extremes = min(self.lowest, other.lowest), max(self.highest, other.highest)
         positive = min(self.lowest_positive, other.lowest_positive)
-        return ValueCounts(self.counts + other.counts, *extremes, self.total + other.total, positive)
+        counts, total = self.counts + other.counts, self.total + other.total
+        return ValueCounts(counts, *extremes, total, positive, self.is_continuous or other.is_continuous)
 
     @property
     def mean(self) -> float:
@@ -96,7 +99,7 @@ class ValueCounts:
         used = STEPS[counts > 0]
         lowest = self.lowest if self.lowest > first - 1 else self.lowest_positive if used[0] else 0
         highest = self.highest if self.highest <= last else float(used[-1])
-        return ValueCounts(counts, lowest, highest, float(counts @ STEPS), self.lowest_positive)
+        return replace(self, counts=counts, lowest=lowest, highest=highest, total=float(counts @ STEPS))
 
 
 @dataclass(frozen=True)
@@ -170,7 +173,7 @@ def _unrated_value(values: ValueCounts) -> float | None:
 def _without_strays(values: ValueCounts) -> ValueCounts:
     """Without the few values that lie outside a usual scale which all the others fill."""
     n_values = int(values.counts.sum())
-    few = max(2, STRAY_SHARE * n_values)
+    few = 0 if values.is_continuous else max(2, STRAY_SHARE * n_values)  # those have tails of their own
     if values.between(-np.inf, -1) <= few and 20 * values.between(-np.inf, -1) < values.between(2, np.inf):
         values = values.only(0, np.inf)
     for _, high in USUAL_SCALES:

@@ -1,5 +1,6 @@
 """The scale is decided from all of the values."""
 
+import numpy as np
 import pytest
 
 from recsys_spark.errors import DataError, SettingsError
@@ -49,6 +50,11 @@ def test_a_stray_value_is_a_bad_row(read, ratings, stray):
         read(path)
     scan = read(path, max_bad_rows=1)
     assert (scan.scale.scale, scan.dropped) == (RatingScale(0.5, 5, True), {"malformed": 1})
+
+
+def test_the_tails_of_continuous_values_are_not_stray(read, ratings):
+    values = np.random.default_rng(0).normal(3, 1, 20_000)
+    assert len(read(ratings(dict.fromkeys(values.tolist(), 1))).rows) == len(values)
 
 
 def test_the_name_of_the_column_says_whether_values_can_be_counts(read, ratings):
