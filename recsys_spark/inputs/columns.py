@@ -50,7 +50,7 @@ REQUIRED = ("user", "item")
 EPOCH_TIMES_FROM = 10**7  # larger than any rating or play count
 
 _WIDE = "looks like a wide table, with a column for each item. Jobs need one row for each rating: unpivot it."
-WRITTEN_DATE = re.compile(r"[0-9]+[-/. ]\w+[-/. ][0-9]+")
+WRITTEN_DATE = re.compile(r"[0-9]+[-/. ]\w+[-/. ][0-9]+|[A-Za-z]{3,9}\.? [0-9]{1,2},? [0-9]{4}")
 
 
 def chosen_columns(settings: InputSettings) -> dict[str, str]:

@@ -19,9 +19,7 @@ _MARK_NAME = re.compile("rating|star|score|overall|grade")
 _COUNT_NAME = re.compile(
     "count|cnt|plays|listens|clicks|views|visits|orders|quantity|qty|amount|weight|playtime"
 )
-MOST_TYPES_AT_START = (
-    50  # with more among the first rows, a column called `event` names events, not their types
-)
+MOST_TYPES_AT_START = 50  # with more in the first rows, a column called `event` does not hold types
 
 
 @dataclass(frozen=True)

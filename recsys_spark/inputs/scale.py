@@ -88,6 +88,11 @@ class ValueCounts:
     def mean(self) -> float:
         return self.total / max(int(self.counts.sum()), 1)
 
+    @property
+    def most_strays(self) -> float:
+        """Continuous values have thin tails of their own, so none is a stray for being rare."""
+        return 0 if self.is_continuous else max(2, STRAY_SHARE * int(self.counts.sum()))
+
     def between(self, first: float, last: float) -> int:
         return int(self.counts[(first <= STEPS) & (last >= STEPS)].sum())
 
@@ -133,14 +138,15 @@ def decide_scale(
         scale = RatingScale.infer(values.lowest, values.highest, values.mean)
         return ScaleDecision(scale, ValueRules(duplicates or "latest"))
 
-    unrated, limits, in_doubt = _unrated_value(values), None, False
+    plausible = _without_negative_strays(values)
+    unrated, limits, in_doubt = _unrated_value(plausible), None, False
     if given:
         limits = parse_scale(given)
         scale = RatingScale(*limits, explicit=True)
         if unrated is None or unrated >= scale.low:
             unrated = 0 if scale.low > 0 else None
     else:
-        marks = values if unrated is None else values.only(1, np.inf)
+        marks = plausible if unrated is None else plausible.only(1, np.inf)
         usual = _without_strays(marks)
         if kind == "unknown" and not RatingScale.infer(usual.lowest, usual.highest, usual.mean).explicit:
             return as_counts
@@ -149,7 +155,7 @@ def decide_scale(
         if 1 < top < scale.high <= 10 and n_marks >= MANY_MARKS and usual.between(top, top) >= 0.05 * n_marks:
             scale = replace(scale, high=float(top))  # such as 1 to 4
         in_doubt = scale.low >= 0 and scale.high > 10 and usual.mean < scale.high / 4
-        if usual is not marks and not in_doubt:
+        if (usual is not marks or plausible is not values) and not in_doubt:
             limits = min(scale.low, 0), scale.high
     rule = duplicates or "latest"
     rules = ValueRules("latest mark" if rule == "latest" and unrated is not None else rule, limits, unrated)
@@ -166,22 +172,25 @@ def _unrated_value(values: ValueCounts) -> float | None:
         return None
     n_lowest, n_ones = values.between(candidate, candidate), values.between(1, 1)
     is_common = n_lowest >= max(5, 0.02 * n_values, 3 * n_ones)
-    is_stray_zero = candidate == 0 and n_lowest <= max(2, STRAY_SHARE * n_values) and 20 * n_lowest <= n_ones
+    is_stray_zero = candidate == 0 and n_lowest <= values.most_strays and 20 * n_lowest <= n_ones
     return candidate if is_common or is_stray_zero else None
 
 
+def _without_negative_strays(values: ValueCounts) -> ValueCounts:
+    n_negative = values.between(-np.inf, -1)
+    are_stray = n_negative <= values.most_strays and 20 * n_negative < values.between(2, np.inf)
+    return values.only(0, np.inf) if are_stray else values
+
+
 def _without_strays(values: ValueCounts) -> ValueCounts:
-    """Without the few values that lie outside a usual scale which all the others fill."""
+    """Without the few values that lie above a usual scale which all the others fill."""
     n_values = int(values.counts.sum())
-    few = 0 if values.is_continuous else max(2, STRAY_SHARE * n_values)  # those have tails of their own
-    if values.between(-np.inf, -1) <= few and 20 * values.between(-np.inf, -1) < values.between(2, np.inf):
-        values = values.only(0, np.inf)
     for _, high in USUAL_SCALES:
         n_above, n_at_top = values.between(high + 1, np.inf), values.between(int(0.8 * high) + 1, high)
         if not n_above:
             break
         is_filled = n_at_top >= 0.05 * n_values
-        is_cliff = n_above <= few and 20 * n_above <= n_at_top
+        is_cliff = n_above <= values.most_strays and 20 * n_above <= n_at_top
         is_gap = (
             not values.between(high + 1, 2 * high) and n_above <= 0.2 * n_values and 1 < high < HIGHEST_MARK
         )

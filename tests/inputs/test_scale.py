@@ -52,6 +52,12 @@ def test_a_stray_value_is_a_bad_row(read, ratings, stray):
     assert (scan.scale.scale, scan.dropped) == (RatingScale(0.5, 5, True), {"malformed": 1})
 
 
+@pytest.mark.parametrize("stray", [99, -1])
+def test_a_stray_value_does_not_hide_that_zero_means_unrated(read, ratings, stray):
+    scan = read(ratings({0: 300, 6: 40, 8: 90, 10: 50, stray: 1}), max_bad_rows=1)
+    assert (scan.scale.scale, len(scan.rejected)) == (RatingScale(1, 10, True, zero_is_unrated=True), 1)
+
+
 def test_the_tails_of_continuous_values_are_not_stray(read, ratings):
     values = np.random.default_rng(0).normal(3, 1, 20_000)
     assert len(read(ratings(dict.fromkeys(values.tolist(), 1))).rows) == len(values)

@@ -49,9 +49,7 @@ class JsonLinesReader(TextReader):
         rows = list(map(_fields, records))
         names = dict.fromkeys(name for row in rows for name in row)
         parents = {name[:at] for name in names for at, letter in enumerate(name) if letter == "."}
-        self.names = tuple(
-            name for name in names if name not in parents
-        )  # an object may be null in some rows
+        self.names = tuple(name for name in names if name not in parents)  # a parent may be null in some rows
         self.first_rows = {
             name: [_text(row.get(name)) or "" for row in rows[:FIRST_ROWS]] for name in self.names
         }
@@ -65,12 +63,10 @@ class JsonLinesReader(TextReader):
             return
         for block in self._whole_rows(chunks):
             block = block.removeprefix(BYTE_ORDER_MARK)
-            table = self._parse_typed(block, columns)
-            yield (
-                self._parse_lines(block, columns)
-                if table is None
-                else RowBatch(table, (), partial(_lines, block))
-            )
+            if (table := self._parse_typed(block, columns)) is None:
+                yield self._parse_lines(block, columns)
+            else:
+                yield RowBatch(table, (), partial(_lines, block))
 
     def _last_row_end(self, text: bytes) -> int:
         return max(text.rfind(b"\n"), text.rfind(b"\r")) + 1
