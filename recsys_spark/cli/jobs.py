@@ -63,8 +63,7 @@ def _sigterm_as_an_error() -> Iterator[None]:
 
     def terminate(*_: object) -> None:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a second one would cut the clean-up short
-        # Py4J logs the stack of a call that is interrupted, on the root logger.
-        logging.root.addFilter(lambda record: not (record.exc_info and record.exc_info[0] is Terminated))
+        logging.root.addHandler(logging.NullHandler())  # or Py4J prints the stack of the interrupted call
         raise Terminated("SIGTERM")
 
     if threading.current_thread() is not threading.main_thread() or signal.getsignal(signal.SIGTERM):

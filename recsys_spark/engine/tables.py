@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from recsys_spark.engine.exchange import SUMMARY, Batches, Blocks, Exchange, StageInput, as_frame
 from recsys_spark.engine.platform import is_local
 from recsys_spark.engine.storage import Destination
-from recsys_spark.engine.versions import version_of
+from recsys_spark.engine.versions import page_checksums, version_of
 from recsys_spark.errors import ModelError
 
 if TYPE_CHECKING:
@@ -144,7 +144,7 @@ def _parquet_options(schema: pa.Schema) -> dict[str, Any]:
             name: "none" if name in incompressible else "snappy" for name in _leaf_columns(schema)
         },
         "write_statistics": schema.names[:1],  # look-ups filter on the first column
-        "write_page_checksum": True,
+        **page_checksums("write_page_checksum"),
     }
 
 

@@ -17,5 +17,10 @@ def version_of(library: str) -> tuple[int, ...]:
     return tuple(map(int, import_module(library).__version__.split(".")[:2]))
 
 
+def page_checksums(option: str) -> dict[str, bool]:
+    """The keyword argument that turns on Parquet's page checksums. pyarrow 14 has none."""
+    return {option: True} if version_of("pyarrow") >= (15, 0) else {}
+
+
 def has_tested_internals(library: str) -> bool:
     return version_of(library) <= TESTED_UP_TO[library]

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
+from recsys_spark.engine.versions import page_checksums
 from recsys_spark.errors import SettingsError
 from recsys_spark.store.folders import explained, replacing
 from recsys_spark.store.outputs import exclude_files, refuse_to_replace
@@ -30,7 +31,7 @@ def export_table(run: StoredRun, name: str, target: Path) -> int:
 
 
 def _write_parquet(file: pa.NativeFile, schema: pa.Schema, batches: Batches) -> None:
-    with pq.ParquetWriter(file, schema, write_page_checksum=True) as writer:
+    with pq.ParquetWriter(file, schema, **page_checksums("write_page_checksum")) as writer:
         for batch in batches:
             writer.write_batch(batch)
 

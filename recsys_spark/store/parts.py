@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from recsys_spark import hints
+from recsys_spark.engine.versions import page_checksums
 from recsys_spark.errors import ModelError
 
 TRAILER = 8  # bytes at the end of a file: the footer's length, and "PAR1"
@@ -27,7 +28,7 @@ def open_part(source: pa.NativeFile, footer: list[int] | None) -> pq.ParquetFile
     if footer and zlib.crc32(_tail(source, footer[0])) != footer[1]:
         raise OSError("a file's footer does not match its checksum")
     # Buffering ahead would hold a whole file in memory while it is read in batches.
-    return pq.ParquetFile(source, pre_buffer=False, page_checksum_verification=True)
+    return pq.ParquetFile(source, pre_buffer=False, **page_checksums("page_checksum_verification"))
 
 
 def batches_of(

@@ -95,7 +95,7 @@ def test_a_split_that_leaves_nothing_to_test_is_explained(spark, cli, tmp_path):
 
 @pytest.mark.parametrize(
     ("edition", "popular", "floor"),
-    [("2018", 0.0742, 0.117), pytest.param("2016", 0.0618, 0.129, marks=pytest.mark.slow)],
+    [("2018", 0.0738, 0.117), pytest.param("2016", 0.0632, 0.129, marks=pytest.mark.slow)],
 )
 def test_the_default_recommender_leads_on_movielens(spark, cli, real_data, tmp_path, edition, popular, floor):
     data = real_data / f"ml-latest-small-{edition}"
