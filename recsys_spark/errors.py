@@ -31,3 +31,10 @@ class PlatformError(RecsysError):
 
 class Terminated(KeyboardInterrupt):
     """SIGTERM. As an interrupt, it also makes Py4J drop a call that is waiting for the JVM."""
+
+
+def interrupt_behind(error: BaseException | None) -> KeyboardInterrupt | None:
+    """Py4J may fail while it handles an interrupt, and then raises an error of its own."""
+    while error is not None and not isinstance(error, KeyboardInterrupt):
+        error = error.__context__
+    return error

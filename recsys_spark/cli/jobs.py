@@ -16,7 +16,7 @@ from pydantic.fields import FieldInfo
 
 from recsys_spark.engine.platform import refuse_windows
 from recsys_spark.engine.session import spark_session
-from recsys_spark.errors import SettingsError, Terminated
+from recsys_spark.errors import SettingsError, Terminated, interrupt_behind
 from recsys_spark.settings.base import flag
 from recsys_spark.settings.jobs import JOBS, Job
 
@@ -72,6 +72,10 @@ def _sigterm_as_an_error() -> Iterator[None]:
     signal.signal(signal.SIGTERM, terminate)
     try:
         yield
+    except Exception as error:
+        if interrupt := interrupt_behind(error):
+            raise interrupt from None
+        raise
     finally:
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
 

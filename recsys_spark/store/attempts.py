@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from recsys_spark.engine.owners import OWNER_ID, is_abandoned, new_owner_id, started_at
-from recsys_spark.errors import ModelError, RecsysError
+from recsys_spark.errors import ModelError, RecsysError, interrupt_behind
 from recsys_spark.store.folders import Folder, explained, is_data_file
 
 ATTEMPTS = "attempts"
@@ -88,8 +88,8 @@ def _remove(folder: Folder, marker: str) -> None:
 
 
 def _cause(error: BaseException) -> str:
-    if isinstance(error, KeyboardInterrupt):
-        return f"It was stopped by {str(error) or 'an interrupt'}."
+    if interrupt := interrupt_behind(error):
+        return f"It was stopped by {str(interrupt) or 'an interrupt'}."
     # Spark's messages run to pages of stack frames, which are indented.
     lines = [line for line in str(error).splitlines() if line.strip()]
     if not isinstance(error, RecsysError):
