@@ -34,7 +34,7 @@ def test_one_file_and_one_line_add_a_measure_a_recommender_and_a_format(tmp_path
             "env", f"PYTHONPATH={tmp_path}", sys.executable, "-c", main, *words.split(), cwd=tmp_path
         )
 
-    command("build --data ratings.orc --measure dice --shrinkage 0 --algorithm nearest-five")
+    command("build --data ratings.orc --measure dice --shrinkage 0 --algorithm squared-knn")
     (similar,) = json.loads(command("similar up --by ratings --json"))
     assert (similar["title"], similar["score"]) == ("Heat", pytest.approx(2 * 2 / (3 + 2)))
     assert json.loads(command("recommend --user 3 --json"))[0]["reason"] == "because you liked Up"
