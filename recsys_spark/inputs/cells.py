@@ -4,7 +4,8 @@ Ordinary columns take one cast. That path builds no Arrow value from a Python on
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any
 from uuid import UUID
 
 import numpy as np
@@ -43,6 +44,12 @@ def one_array(column: pa.ChunkedArray | pa.Array) -> pa.Array:
     return array.cast(pa.string()) if is_text(array.type) else array
 
 
+def each_distinct(column: pa.Array, convert: Callable[[Any], object], kind: pa.DataType) -> pa.Array:
+    """The column converted in Python, with one call for each distinct value."""
+    coded = column.dictionary_encode()
+    return pa.array(map(convert, coded.dictionary.to_pylist()), kind).take(coded.indices)
+
+
 def _bytes_as_text(column: pa.Array) -> pa.Array:
     """Some writers store text as bytes. Other bytes become a UUID if there are 16, and else hexadecimal."""
 
@@ -55,8 +62,7 @@ def _bytes_as_text(column: pa.Array) -> pa.Array:
     column = column.cast(pa.binary())
     if not pc.any(pc.match_substring_regex(column, "[^ -~]")).as_py():
         return column.cast(pa.string())
-    coded = column.dictionary_encode()
-    return pa.array(map(convert, coded.dictionary.to_pylist()), pa.string()).take(coded.indices)
+    return each_distinct(column, convert, pa.string())
 
 
 def flattened(table: pa.Table) -> pa.Table:
@@ -130,10 +136,7 @@ def numbers(column: pa.Array, decimal: str | None = None) -> pa.Array:
         return column.cast(pa.float64(), safe=False)
     if decimal != "comma" and (plain := try_cast(column, pa.float64())) is not None:
         return plain
-    # Ratings take few distinct values, so each spelling is read just once.
-    coded = column.dictionary_encode()
-    values = [parse_number(text, decimal) for text in coded.dictionary.to_pylist()]
-    return pa.array(values, pa.float64()).take(coded.indices)
+    return each_distinct(column, lambda text: parse_number(text, decimal), pa.float64())
 
 
 def _starts_with_nonzero_digit(column: pa.Array) -> bool:

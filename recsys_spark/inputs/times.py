@@ -5,7 +5,7 @@ is given each distinct day and each distinct hour only once.
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from dateutil import parser
 
-from recsys_spark.inputs.cells import is_text, numbers, trimmed, try_cast
+from recsys_spark.inputs.cells import each_distinct, is_text, numbers, trimmed, try_cast
 from recsys_spark.inputs.spelling import MISSING, name_key, parse_number
 
 DAY = 86_400_000
@@ -88,13 +88,17 @@ class TimeReader:
         since_midnight = try_cast(pc.binary_join_element_wise("1970-01-01", clocks, " "), pa.timestamp("ms"))
         if since_midnight is None or not pc.all(pc.match_substring(clocks, ":")).as_py():
             return None
-        days = _each_distinct(pc.list_element(halves, 0), lambda day: self._day(day, time_format))
+        days = each_distinct(pc.list_element(halves, 0), lambda day: self._day(day, time_format), pa.int64())
         return None if days.null_count > text.null_count else pc.add(days, since_midnight.cast(pa.int64()))
 
     def _from_written(self, text: pa.Array, time_format: str | None) -> pa.Array:
         day, hour, minute, second, rest = pc.extract_regex(text, _DAY_AND_CLOCK).flatten()
-        days = _each_distinct(pc.coalesce(day, text), lambda written: self._day(written, time_format))
-        hours = _each_distinct(pc.binary_join_element_wise(hour, rest, ":00").fill_null("0:00"), _hour)
+        days = each_distinct(
+            pc.coalesce(day, text), lambda written: self._day(written, time_format), pa.int64()
+        )
+        hours = each_distinct(
+            pc.binary_join_element_wise(hour, rest, ":00").fill_null("0:00"), _hour, pa.int64()
+        )
         seconds = pc.add(pc.multiply(numbers(minute).fill_null(0), 60), numbers(second).fill_null(0))
         times = pc.add(pc.add(days, hours), pc.round(pc.multiply(seconds, 1000)).cast(pa.int64()))
         undated = pc.if_else(times.is_null(), text, None)
@@ -154,11 +158,6 @@ def _hour(text: str) -> int | None:
 
 def _since_epoch(time: datetime) -> int:
     return round(time.replace(tzinfo=time.tzinfo or UTC).timestamp() * 1000)
-
-
-def _each_distinct(text: pa.Array, convert: Callable[[str], int | None]) -> pa.Array:
-    coded = text.dictionary_encode()
-    return pa.array(map(convert, coded.dictionary.to_pylist()), pa.int64()).take(coded.indices)
 
 
 def _plainly_typed(text: pa.Array) -> pa.Array | None:
