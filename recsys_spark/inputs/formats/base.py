@@ -74,8 +74,10 @@ class Reader(ABC):
 
 
 def open_reader(file: File, options: ReadOptions) -> Reader:
-    """A file with no known suffix is delimited text, unless it starts as Parquet does."""
-    name = file.format or ("parquet" if file.starts_with(b"PAR1\x15") else "csv")
+    """A file whose suffix names no other format is delimited text, unless it starts as Parquet does."""
+    name = file.format or "csv"
+    if name == "csv" and file.starts_with(b"PAR1\x15"):
+        name = "parquet"
     return reader_class(name)(file, options)
 
 
