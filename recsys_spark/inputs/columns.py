@@ -58,11 +58,14 @@ def chosen_columns(settings: InputSettings) -> dict[str, str]:
     return {role: name for role in USUAL_NAMES if (name := getattr(settings, f"{role}_column"))}
 
 
+def usual_keys(roles: Iterable[str]) -> set[str]:
+    return {key for role in roles for tier in USUAL_NAMES[role] for key in tier.split()}
+
+
 def known_names(settings: InputSettings) -> set[str]:
     """The keys of the names by which a header is recognized."""
-    usual = {key for tiers in USUAL_NAMES.values() for tier in tiers for key in tier.split()}
     chosen = {name for name in chosen_columns(settings).values() if not name.isdigit() and name != NONE}
-    return usual | set(map(name_key, chosen))
+    return usual_keys(USUAL_NAMES) | set(map(name_key, chosen))
 
 
 def find_column(names: Sequence[str], wanted: str) -> str | None:
@@ -105,10 +108,12 @@ def assign_roles(
     free = [name for name in head if name not in roles.values()]
     unassigned = [role for role in USUAL_NAMES if role not in chosen]
     if has_header:
-        roles |= _by_name(free, unassigned, file)
+        roles |= roles_by_name(free, unassigned, file)
     else:
         roles |= _by_position(head, free, unassigned, file)
-    for role, name in _by_name(list(from_folders), [r for r in unassigned if r not in roles], file).items():
+    for role, name in roles_by_name(
+        list(from_folders), [r for r in unassigned if r not in roles], file
+    ).items():
         if role != "time" or _is_time(from_folders[name][0]):  # a folder may be called date=latest
             roles[role] = name
     if "item" not in roles and "title" in roles:
@@ -123,7 +128,7 @@ def assign_roles(
     return roles
 
 
-def _by_name(free: list[str], unassigned: list[str], file: str) -> dict[str, str]:
+def roles_by_name(free: list[str], unassigned: list[str], file: str) -> dict[str, str]:
     roles = {}
     for role in unassigned:
         found = usual_columns(free, USUAL_NAMES[role]) or _nested_columns(free, USUAL_NAMES[role])

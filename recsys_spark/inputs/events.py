@@ -58,10 +58,11 @@ class EventWeights:
         return pa.array(map(self.of, types), pa.float64()).take(coded.indices)
 
     def in_words(self, seen: Counter[str]) -> str:
+        commonest = dict(seen.most_common(TYPES_SHOWN))
         shown = [
             f"{name or '(empty)'}={self.of(name):g} ({counted(n, 'row')})"
             for name, n in sorted(seen.items(), key=lambda pair: (-pair[1], pair[0]))
-            if self.of(name) != 1 or len(seen) <= TYPES_SHOWN or (name, n) in seen.most_common(TYPES_SHOWN)
+            if self.of(name) != 1 or name in commonest
         ]
         if n_others := len(seen) - len(shown):
             shown.append(f"{counted(n_others, 'other type')}=1")

@@ -18,7 +18,8 @@ from recsys_spark.inputs.catalog_files import read_tables
 from recsys_spark.inputs.cells import one_array, text_ids
 from recsys_spark.inputs.columns import usual_columns
 from recsys_spark.inputs.files import local_files
-from recsys_spark.inputs.formats.dialect import HEAD_ROWS, find_dialect, split_rows, text_lines
+from recsys_spark.inputs.formats.base import FIRST_ROWS
+from recsys_spark.inputs.formats.dialect import find_dialect, split_rows, text_lines
 from recsys_spark.wording import counted
 
 if TYPE_CHECKING:
@@ -105,7 +106,7 @@ def read_ids(spark: SparkSession, path: str) -> list[str]:
 def _listed_ids(lines: list[str], file: str) -> list[str]:
     if not "".join(lines).strip():
         return []
-    dialect, _ = find_dialect("".join(lines[:HEAD_ROWS]), file, " ".join(_ID_NAMES).split(), header="yes")
+    dialect, _ = find_dialect("".join(lines[:FIRST_ROWS]), file, " ".join(_ID_NAMES).split(), header="yes")
     id_columns = usual_columns(dialect.names, _ID_NAMES)
     if not id_columns:  # an id may hold spaces and commas
         return [line.strip().strip('"') for line in lines if line.strip()]

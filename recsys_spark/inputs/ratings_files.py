@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from recsys_spark.errors import DataError
 from recsys_spark.inputs import spark_files
-from recsys_spark.inputs.columns import known_names
+from recsys_spark.inputs.columns import chosen_columns, find_column, known_names, roles_by_name, usual_keys
 from recsys_spark.inputs.files import File
 from recsys_spark.inputs.formats.base import (
     WHOLE_FILE,
@@ -26,7 +26,7 @@ from recsys_spark.inputs.formats.base import (
 )
 from recsys_spark.inputs.mapping import ColumnMapping, map_columns
 from recsys_spark.inputs.validate import RawRows
-from recsys_spark.settings.input import InputSettings
+from recsys_spark.settings.input import NONE, InputSettings
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+LATE_ROLES = ("rating", "event", "time")  # optional, so a file is read even if its first rows lack them
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class RatingsFile:
     reader: Reader
     mapping: ColumnMapping
     partition: dict[str, str]  # the columns that come from folder names such as day=2024-01-31
+    open_roles: list[str]  # those that neither a column nor an option has settled
 
     @property
     def names(self) -> list[str]:
@@ -60,6 +62,7 @@ class RatingsFile:
 
     def by_role(self, batches: Iterable[RowBatch]) -> Iterator[RawRows]:
         for batch in batches:
+            self._refuse_late_columns(batch)
             table = batch.table
             columns = {
                 role: pa.repeat(self.partition[name], len(table)) if name in self.partition else table[name]
@@ -67,6 +70,14 @@ class RatingsFile:
             }
             table = pa.Table.from_arrays(list(columns.values()), list(columns))
             yield RawRows(self.mapping, table, batch.ragged, batch.row_text)
+
+    def _refuse_late_columns(self, batch: RowBatch) -> None:
+        late = batch.late_columns(usual_keys(self.open_roles)) if batch.late_columns else ()
+        for role, name in roles_by_name(list(late), self.open_roles, self.mapping.name).items():
+            raise DataError(
+                f"The first rows of {self.mapping.name} have no {name}, and later ones do. "
+                f"Pass --{role}-column {name} to read it, or --{role}-column none."
+            )
 
 
 def open_files(
@@ -103,5 +114,10 @@ def open_files(
 def _with_columns(reader: Reader, settings: InputSettings) -> RatingsFile:
     folders = (unquote(folder).partition("=") for folder in reader.file.folder.split("/") if "=" in folder)
     partition = {name: value.replace(HIVE_NULL, "") for name, _, value in folders if name not in reader.names}
+    chosen = chosen_columns(settings)
+    for role, name in chosen.items():
+        if role != "title" and name != NONE and not find_column([*reader.names, *partition], name):
+            reader.look_further(name)
     mapping = map_columns(reader.file.path, reader.first_rows, settings, reader.has_header, partition)
-    return RatingsFile(reader, mapping, partition)
+    settled = {*chosen, *mapping.columns, *(["event"] if mapping.value_kind == "marks" else [])}
+    return RatingsFile(reader, mapping, partition, [role for role in LATE_ROLES if role not in settled])

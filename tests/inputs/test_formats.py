@@ -64,6 +64,31 @@ def test_json_is_split_among_tasks_and_a_late_type_or_fault_is_noticed(read, wri
             read(write(f"{text}{bad}\n{text}", "a.jsonl"))
 
 
+@pytest.mark.parametrize(
+    ("role", "late", "name"),
+    [
+        ("rating", {"Rating": 2}, "Rating"),
+        ("time", {"context": {"created_at": 1_700_000_000}}, "context.created_at"),
+        ("event", {"eventType": "dislike"}, "eventType"),
+    ],
+)
+def test_a_key_that_first_appears_late_is_not_passed_over(either_route, write, role, late, name):
+    records = [{"user": i, "item": 1} for i in range(4000)] + [{"user": 0, "item": 2} | late]
+    path = write(lines(records), "a.jsonl")
+    with pytest.raises(DataError, match=f"Pass --{role}-column {name} to read it"):
+        either_route(path)
+    assert len(either_route(path, **{f"{role}_column": "none"}).rows) == 4001
+
+
+def test_a_late_key_is_read_when_named_and_one_of_the_item_is_no_rating(read, write):
+    first = lines({"user": i, "item": {"id": 1}} for i in range(4000))
+    path = write(first + lines([{"user": 0, "item": {"id": 2, "rating": 3}, "type": "buy"}]), "a.jsonl")
+    assert read(path).rows[:2] == [(0, 1), (0, 2)]
+    assert read(path, event_column="Type").rows[:2] == [(0, 1, 1), (0, 2, 5)]
+    with pytest.raises(DataError, match="no such column"):
+        read(path, event_column="kind")
+
+
 @pytest.mark.parametrize("name", ["a.jsonl", "a.parquet"])
 def test_nested_fields_are_columns(either_route, write, name):
     path = write(lines(RECORDS), name)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,6 +45,8 @@ class RowBatch:
     table: pa.Table  # cells as the file has them: typed, or text
     ragged: Sequence[tuple[str, str]] = ()  # rows that do not split into the columns: why, and their text
     row_text: Callable[[Sequence[int]], list[str]] | None = None  # rows of `table`, with all of their cells
+    # Where rows can differ: the columns with one of these name keys that the file's first rows lack.
+    late_columns: Callable[[Collection[str]], Iterable[str]] | None = None
 
 
 class Reader(ABC):
@@ -63,6 +65,9 @@ class Reader(ABC):
     @abstractmethod
     def read(self, columns: Sequence[str], split: FileSplit = WHOLE_FILE) -> Iterator[RowBatch]:
         """Raises DataError if the file is broken. Bad cells are for the validator to report."""
+
+    def look_further(self, name: str) -> None:  # noqa: B027
+        """In a format whose rows can differ, add that column to `names` if any row has it."""
 
     def line_of(self, row_text: str) -> int | None:
         """The number of the line on which a row starts, in a format that has lines."""

@@ -12,13 +12,13 @@ from dataclasses import dataclass
 from itertools import islice
 
 from recsys_spark.errors import DataError
+from recsys_spark.inputs.formats.base import FIRST_ROWS
 from recsys_spark.inputs.spelling import MISSING, is_number, name_key
 
 # On a tie the earlier wins: commas also occur in numbers and titles, and bars in lists of genres.
 SEPARATORS = ("::", "\t", ";", ",", "|")
 # CSV parsers split on one byte, so a longer separator is first replaced by this control character.
 STAND_IN = "\x1f"
-HEAD_ROWS = 200
 HEADER_WITHIN = 40
 
 Cells = list[str]
@@ -47,7 +47,7 @@ def find_dialect(
     """
     lines = text_lines(head, file)
     separator = separator or _best_separator(lines, known)
-    numbered = list(islice(split_rows(lines, separator), HEAD_ROWS))
+    numbered = list(islice(split_rows(lines, separator), FIRST_ROWS))
     if not numbered:
         raise DataError(f"{file} is empty. Export it again.")
     rows = [row for _, row in numbered]
@@ -107,7 +107,7 @@ def _best_separator(lines: list[str], known: Collection[str]) -> str:
         names = max(_count_known(row, known) for row in rows if len(row) > 1)
         return names, max(widths.values()) / len(rows)
 
-    top = "".join(lines[:HEAD_ROWS])
+    top = "".join(lines[:FIRST_ROWS])
     present = [separator for separator in SEPARATORS if separator in top]
     if len(present) == 1 and " " not in top:
         return present[0]

@@ -5,17 +5,19 @@ line by line in Python, into cells of text.
 """
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.json
 
 from recsys_spark.errors import DataError
 from recsys_spark.inputs.cells import flattened
 from recsys_spark.inputs.formats.base import FIRST_ROWS, ReadOptions, RowBatch
 from recsys_spark.inputs.formats.text import BLOCK_BYTES, SHOWN_CHARACTERS, TextReader
+from recsys_spark.inputs.spelling import name_key
 
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 LARGEST_ARRAY = 2**28  # bytes. An array is parsed whole, by one process
@@ -64,9 +66,38 @@ class JsonLinesReader(TextReader):
         for block in self._whole_rows(chunks):
             block = block.removeprefix(BYTE_ORDER_MARK)
             if (table := self._parse_typed(block, columns)) is None:
-                yield self._parse_lines(block, columns)
+                batch = self._parse_lines(block, columns)
             else:
-                yield RowBatch(table, (), partial(_lines, block))
+                batch = RowBatch(table, (), partial(_lines, block))
+            batch.late_columns = partial(self._late_fields, block)
+            yield batch
+
+    def look_further(self, name: str) -> None:
+        if self._is_array or self.file.spark_key is not None:
+            return
+        for block in self._whole_rows(self.file.text_chunks(self.encoding, BLOCK_BYTES)):
+            for found, value in self._late_fields(block, {name_key(name.rpartition(".")[2])}).items():
+                if name_key(found) == name_key(name):
+                    self.names += (found,)
+                    self.first_rows = {**self.first_rows, found: [""]}
+                    self._types[found] = None if "." in found else _arrow_type([value])
+                    return
+
+    def _late_fields(self, block: bytes, keys: Collection[str]) -> Record:
+        """The fields that `names` lacks, from the first line of `block` that has each of these keys.
+
+        A regular expression finds those lines in far less time than it takes to parse every field.
+        """
+        known = {name_key(part) for name in self.names for part in name.split(".")}
+        patterns = {rf'(?i)["._]{"[ _.-]?".join(key)}"\s*:' for key in keys if key not in known}
+        text = pa.array([block], pa.large_binary())
+        fields: Record = {}
+        if patterns and pc.match_substring_regex(text, "|".join(patterns))[0].as_py():
+            for pattern in patterns:
+                if (at := pc.find_substring_regex(text, pattern)[0].as_py()) >= 0:
+                    line = block[self._last_row_end(block[:at]) :].splitlines()[0]
+                    fields |= _fields(_record(line) or {})
+        return {name: value for name, value in fields.items() if name not in self.names}
 
     def _last_row_end(self, text: bytes) -> int:
         return max(text.rfind(b"\n"), text.rfind(b"\r")) + 1
