@@ -68,9 +68,7 @@ def make_lists(
     by_item = np.flatnonzero(personal)[rating != OTHER_USERS]
     rating = rating[rating != OTHER_USERS]
     reason[personal] = Reason.SIMILAR_USERS
-    reason[by_item] = np.where(
-        recommender.weighting.preference(histories)[rating] >= 1, Reason.LIKED, Reason.RATED
-    )
+    reason[by_item] = np.where(recommender.weighting.is_like(histories)[rating], Reason.LIKED, Reason.RATED)
     because_idx[by_item] = histories.item_idx[rating]
 
     only_popular = np.repeat(~personal[::n], n) & (ranking.score == 0)

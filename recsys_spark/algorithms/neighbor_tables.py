@@ -13,6 +13,8 @@ import pyarrow.compute as pc
 
 from recsys_spark.matrix import ragged
 from recsys_spark.matrix.item_weights import ItemWeights
+from recsys_spark.matrix.packed import PackedRatings
+from recsys_spark.similarity.hybrid import hybrid_lists
 from recsys_spark.similarity.lists import NeighborLists
 
 MOST_NEIGHBORS = 300  # used of each list; more cost time and do not improve the ranking
@@ -35,6 +37,16 @@ class NeighborTables:
     def by_content(self) -> ItemWeights | None:
         table = self.find_by_content()
         return None if table is None else as_item_weights(table, self.item_ids)
+
+    def hybrid(self, items: pa.Table, packed: PackedRatings) -> NeighborLists:
+        """Both tables must have been computed by this job."""
+        by_ratings, by_content = self.find_by_ratings(), self.find_by_content()
+        assert (
+            isinstance(by_ratings, NeighborLists)
+            and isinstance(by_content, NeighborLists)
+            and self.by_content
+        )
+        return hybrid_lists(items, packed, by_ratings, by_content, self.by_content)
 
     @cached_property
     def by_user(self) -> tuple[pa.Array, ItemWeights]:

@@ -49,7 +49,7 @@ def recommend(
     ratings = None
     if user is None:
         ratings = (_exported(model, export) if export else []) + [_typed(model, text) for text in typed]
-    rows = model.personal.rows(user, ratings, n, Filters(**filters), algorithm)
+    rows = model.personal.rows(user, ratings, n, Filters(**filters), algorithm, in_order=not export)
 
     if model.simulated:
         terminal.note(terminal.SIMULATED)

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
-import pyarrow as pa
 from pandas.util import hash_array
 
 from recsys_spark.errors import SettingsError
 from recsys_spark.matrix import ragged
+from recsys_spark.matrix.sample import hashes, uniform
 from recsys_spark.matrix.slices import UserSlice
 
 if TYPE_CHECKING:
@@ -81,19 +81,7 @@ def oldest_first(users: UserSlice, seed: int) -> np.ndarray:
     return np.lexsort((_draw_for_ratings(users, seed), *times, ragged.row_of(users.indptr)))
 
 
-def sample_users(users: UserSlice, share: float, seed: int) -> UserSlice:
-    return users.where(users.per_rating(_uniform(_hashes(users.user_ids), seed) < share))
-
-
 def _draw_for_ratings(users: UserSlice, seed: int) -> np.ndarray:
     # Items are hashed twice, or user 1 with item 2 would draw the same as user 2 with item 1.
-    items = hash_array(_hashes(users.item_ids))
-    return _uniform(users.per_rating(_hashes(users.user_ids)) + items[users.item_idx], seed)
-
-
-def _hashes(ids: pa.Array) -> np.ndarray:
-    return hash_array(ids.to_numpy(zero_copy_only=False), categorize=False)
-
-
-def _uniform(hashes: np.ndarray, seed: int) -> np.ndarray:
-    return (hash_array(hashes + np.uint64(seed + 1)) >> np.uint64(11)) / 2**53
+    items = hash_array(hashes(users.item_ids))
+    return uniform(users.per_rating(hashes(users.user_ids)) + items[users.item_idx], seed)

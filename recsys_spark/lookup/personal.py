@@ -49,13 +49,17 @@ class PersonalLists:
         n: int = 10,
         filters: Filters = NO_FILTERS,
         algorithm: str | None = None,
+        in_order: bool = True,
     ) -> list[Row]:
-        """A rating of None is a like. Someone unknown, or with no ratings, gets the most rated items."""
+        """A rating of None is a like, and `in_order` says that the last is the latest.
+
+        Someone unknown, or with no ratings, gets the most rated items.
+        """
         recommender = self._recommender(algorithm)
         if user_id is not None and ratings is not None:
             raise SettingsError("Give either a user or ratings, not both.")
         known = None if user_id is None else recommenders.read_history(self._run, user_id, self._user_type)
-        history = self._visitor(ratings or ()) if known is None else known
+        history = self._visitor(ratings or (), in_order) if known is None else known
         allowed = self._index.listable & self._index.allowed(filters) if filters else self._index.listable
         lists = make_lists(recommender, history, min(n, len(allowed)), allowed, self._index.counts)
 
@@ -95,11 +99,19 @@ class PersonalLists:
     def _user_type(self) -> pa.DataType:
         return self._run.schema(HISTORIES).field("user_id").type
 
-    def _visitor(self, ratings: Iterable[tuple[Id, float | None]]) -> Histories:
-        by_position = {self._index.position(item_id): self._on_scale(rating) for item_id, rating in ratings}
-        positions, values = np.array(list(by_position), np.int32), np.array(list(by_position.values()))
+    def _visitor(self, ratings: Iterable[tuple[Id, float | None]], in_order: bool) -> Histories:
+        latest = {
+            self._index.position(item_id): (self._on_scale(rating), 1000 * second)
+            for second, (item_id, rating) in enumerate(ratings)
+        }
+        positions = np.array(list(latest), np.int32)
+        values, times = np.array(list(latest.values())).reshape(-1, 2).T
         return Histories.arrange(
-            pa.nulls(1, self._user_type), np.array([0, len(values)]), positions, values, None
+            pa.nulls(1, self._user_type),
+            np.array([0, len(values)]),
+            positions,
+            values,
+            times.astype(np.int64) if in_order else None,
         )
 
     def _on_scale(self, rating: float | None) -> float:

@@ -47,7 +47,7 @@ def recommender_table(recommender: Recommender) -> tuple[pa.Table, dict[str, Any
 def open_recommender(run: StoredRun, algorithm: str) -> Recommender:
     name = table_name(algorithm)
     about = run.manifest.tables[name].about
-    weighting = HistoryWeighting(RatingScale(**about[WEIGHTING]["scale"]), about[WEIGHTING]["half_life"])
+    weighting = HistoryWeighting(**about[WEIGHTING] | {"scale": RatingScale(**about[WEIGHTING]["scale"])})
     columns: dict[str, Any] = mapped(run, "recommender", [name], lambda: _flatten(run.read(name)))
     for field in run.schema(name):
         if not pa.types.is_list(field.type):

@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from recsys_spark.matrix import ragged
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+LONGEST_ROW = 300  # more weights make a look-up slower, and its list no better
 
 
 class ItemWeights(NamedTuple):
@@ -31,6 +36,15 @@ class ItemWeights(NamedTuple):
         return ItemWeights.of(indptr, target[order], weight[order])
 
     @staticmethod
+    def pruned(matrix: csr_array) -> ItemWeights:
+        """Each row's LONGEST_ROW weights that are furthest from 0. It changes `matrix`."""
+        for row in np.flatnonzero(np.diff(matrix.indptr) > LONGEST_ROW):
+            weights = matrix.data[matrix.indptr[row] : matrix.indptr[row + 1]]
+            weights[np.argpartition(np.abs(weights), -LONGEST_ROW)[:-LONGEST_ROW]] = 0
+        matrix.eliminate_zeros()
+        return ItemWeights.sorted(matrix.indptr, matrix.indices, matrix.data)
+
+    @staticmethod
     def empty(n_rows: int) -> ItemWeights:
         return ItemWeights.of(np.zeros(n_rows + 1), np.zeros(0), np.zeros(0))
 
@@ -51,6 +65,14 @@ class ItemWeights(NamedTuple):
             f"{name}_idx": ragged.to_arrow(self.indptr, targets),
             f"{name}_weight": ragged.to_arrow(self.indptr, self.weight),
         }
+
+    def to_matrix(self) -> csr_array:
+        from scipy.sparse import csr_array
+
+        n_items = len(self.indptr) - 1
+        return csr_array(
+            (self.weight, self.target.astype("i4"), self.indptr.astype("i4")), (n_items, n_items)
+        )
 
     def take(self, rows: np.ndarray) -> ItemWeights:
         indptr, entries = ragged.take_rows(self.indptr, rows)

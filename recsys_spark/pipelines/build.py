@@ -8,7 +8,7 @@ from recsys_spark.algorithms.neighbor_tables import NeighborTables
 from recsys_spark.algorithms.recommender import algorithm_named
 from recsys_spark.algorithms.training import TrainingData
 from recsys_spark.pipelines.common import Inputs, loaded, publishing
-from recsys_spark.pipelines.content import required_content, write_content
+from recsys_spark.pipelines.content import content_neighbors, required_content, write_content
 from recsys_spark.pipelines.neighbors import rating_neighbors, write_neighbors
 from recsys_spark.pipelines.recommend_all import write_recommendations
 from recsys_spark.pipelines.recommender import neighbor_tables, store_recommender
@@ -18,8 +18,6 @@ from recsys_spark.pipelines.stored_ratings import write_histories
 from recsys_spark.settings.jobs import BuildJob, RecommendAllJob
 from recsys_spark.settings.recommend import DEFAULT_ALGORITHM
 from recsys_spark.settings.similarity import ContentSettings, NeighborSettings
-from recsys_spark.similarity.content import find_content_neighbors
-from recsys_spark.similarity.hybrid import hybrid_lists
 from recsys_spark.store.publish import NewRun
 from recsys_spark.store.runs import StoredRun
 
@@ -40,19 +38,16 @@ def run(spark: SparkSession, request: JobRequest[BuildJob]) -> StoredRun:
 
 
 def _write_neighbor_tables(new: NewRun, inputs: Inputs, settings: BuildJob) -> NeighborTables:
-    exchange, catalog, items = inputs.exchange, inputs.catalog, inputs.items
-    by_content = (
-        find_content_neighbors(exchange, catalog, items, settings, inputs.listable) if catalog else None
-    )
+    by_content = content_neighbors(inputs, settings)
     by_ratings = rating_neighbors(inputs, settings).keep()
+    tables = neighbor_tables(inputs, settings)
+    tables.find_by_ratings, tables.find_by_content = lambda: by_ratings, lambda: by_content
     write_neighbors(new, "neighbors", by_ratings, settings)
     if by_content:
         write_content(new, by_content, settings)
-        hybrid = hybrid_lists(items, by_ratings, by_content)
+        hybrid = tables.hybrid(inputs.items, inputs.packed)
         about = {"measure": f"{settings.measure} and content"}
         new.write("hybrid_neighbors", hybrid.table(), ["neighbors", "content_neighbors"], about)
-    tables = neighbor_tables(inputs, settings)
-    tables.find_by_ratings, tables.find_by_content = lambda: by_ratings, lambda: by_content
     return tables
 
 

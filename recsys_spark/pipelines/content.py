@@ -24,10 +24,18 @@ def run(spark: SparkSession, request: JobRequest[ContentJob]) -> None:
         write_content(new, required_content(inputs, request.settings), request.settings)
 
 
+def content_neighbors(inputs: Inputs, settings: ContentSettings) -> NeighborLists | None:
+    if inputs.catalog is None:
+        return None
+    return find_content_neighbors(
+        inputs.exchange, inputs.catalog, inputs.items, settings, inputs.listable, inputs.ratings
+    )
+
+
 def required_content(inputs: Inputs, settings: ContentSettings) -> NeighborLists:
     if inputs.catalog is None:
         raise SettingsError("There is no catalog beside the ratings. Name one with --items.")
-    lists = find_content_neighbors(inputs.exchange, inputs.catalog, inputs.items, settings, inputs.listable)
+    lists = content_neighbors(inputs, settings)
     if lists is None:
         raise DataError(
             f"{inputs.catalog.origin['data']} has no text to compare. "
@@ -38,4 +46,8 @@ def required_content(inputs: Inputs, settings: ContentSettings) -> NeighborLists
 
 def write_content(new: NewRun, lists: NeighborLists, settings: ContentSettings) -> None:
     about = settings.model_dump(mode="json", include=set(ContentSettings.model_fields))
-    new.write("content_neighbors", lists.table(), about=about | {"measure": "cosine"})
+    new.write(
+        "content_neighbors",
+        lists.table(),
+        about=about | {"measure": "cosine" if settings.is_plain_cosine else "matching fields"},
+    )

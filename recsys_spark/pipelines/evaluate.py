@@ -24,8 +24,6 @@ from recsys_spark.pipelines.recommender import neighbor_tables
 from recsys_spark.pipelines.remembered import JobRequest
 from recsys_spark.pipelines.runner import job
 from recsys_spark.registry import ALGORITHMS
-from recsys_spark.similarity.hybrid import hybrid_lists
-from recsys_spark.similarity.lists import NeighborLists
 from recsys_spark.store.publish import RunSource, new_run
 from recsys_spark.store.runs import StoredRun
 from recsys_spark.terminal import print_table
@@ -138,9 +136,7 @@ def _rating(
 def _neighbors(experiment: Experiment, tables: NeighborTables, settings: EvaluateJob) -> Iterator[Result]:
     training, by_name = experiment.training, {"ratings": tables.by_ratings}
     if tables.by_content is not None:
-        by_ratings, by_content = tables.find_by_ratings(), tables.find_by_content()
-        assert isinstance(by_ratings, NeighborLists) and isinstance(by_content, NeighborLists)
-        hybrid = hybrid_lists(training.items, by_ratings, by_content)
+        hybrid = tables.hybrid(training.items, training.packed)
         by_name |= {"content": tables.by_content, "hybrid": as_item_weights(hybrid, tables.item_ids)}
     for name, neighbors in by_name.items():
         hits = scoring.next_item_hits(neighbors, experiment.holdout, settings.n)

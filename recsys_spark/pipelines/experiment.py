@@ -13,10 +13,11 @@ from recsys_spark.algorithms.lists import make_lists, user_batches
 from recsys_spark.algorithms.recommender import Recommender
 from recsys_spark.algorithms.training import TrainingData
 from recsys_spark.errors import DataError
-from recsys_spark.evaluation.holdout import Holdout, collect_sample
+from recsys_spark.evaluation.holdout import Holdout
 from recsys_spark.evaluation.splits import Split, plan_split
 from recsys_spark.inputs.items import items_table
 from recsys_spark.matrix import ragged
+from recsys_spark.matrix.sample import collect_sample
 
 if TYPE_CHECKING:
     from recsys_spark.pipelines.common import Inputs

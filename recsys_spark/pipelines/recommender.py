@@ -9,29 +9,21 @@ from recsys_spark.algorithms.neighbor_tables import NeighborTables
 from recsys_spark.algorithms.recommender import Recommender
 from recsys_spark.engine.tables import DriverTable
 from recsys_spark.lookup.recommenders import recommender_table, table_name
-from recsys_spark.similarity.content import find_content_neighbors
+from recsys_spark.pipelines.content import content_neighbors
 from recsys_spark.similarity.neighbors import find_neighbors, find_user_neighbors
 from recsys_spark.store.manifest import HISTORIES
 
 if TYPE_CHECKING:
     from recsys_spark.pipelines.common import Inputs
     from recsys_spark.settings.jobs import BuildJob
-    from recsys_spark.similarity.lists import NeighborLists
     from recsys_spark.store.publish import NewRun
 
 
 def neighbor_tables(inputs: Inputs, settings: BuildJob) -> NeighborTables:
-    def by_content() -> NeighborLists | None:
-        if inputs.catalog is None:
-            return None
-        return find_content_neighbors(
-            inputs.exchange, inputs.catalog, inputs.items, settings, inputs.listable
-        )
-
     return NeighborTables(
         inputs.items["item_id"].combine_chunks(),
         cache(lambda: find_neighbors(inputs.packed, settings, inputs.listable).keep()),
-        cache(by_content),
+        cache(lambda: content_neighbors(inputs, settings)),
         lambda: find_user_neighbors(inputs.packed, settings),
     )
 

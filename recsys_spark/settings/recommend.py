@@ -14,7 +14,6 @@ else:
 
 DEFAULT_ALGORITHM: Algorithm = "blend"
 LONGEST_LIST = 1000
-CHOSEN = " By default, the blend chooses it on a validation split."
 
 
 class RecommendSettings(Settings):
@@ -24,26 +23,26 @@ class RecommendSettings(Settings):
     half_life: float | None = Field(
         None,
         ge=0,
-        description="A rating's weight halves with every so many later ratings; 0 ignores time." + CHOSEN,
+        description="A rating's weight halves with every so many later ratings; 0 ignores time. "
+        "By default 2 for blend, and otherwise 4.",
+    )
+    follow_weight: float | None = Field(
+        None, ge=0, le=1000, description="blend: the weight of what users like next. By default 2."
+    )
+    popularity_bias: float | None = Field(
+        None, ge=-2, le=2, description="blend: multiplies scores by the item's count to this power."
+    )
+    quality_bias: float | None = Field(
+        None, ge=-2, le=2, description="blend: how much each star of an item's mean lifts its score."
     )
     ease_items: int = Field(
         4000,
         ge=2,
         le=8000,
-        description="Most items that EASE covers. The driver needs about 64 × this² bytes: 1 GB for 4,000.",
+        description="ease: most items that it covers. The driver needs about 32 × this² bytes.",
     )
-    ease_l2: float | None = Field(None, ge=1, le=1e9, description="EASE's regularization." + CHOSEN)
-    follow_weight: float | None = Field(
-        None, ge=0, le=1000, description="blend: the weight of what users rate next; EASE has 1." + CHOSEN
-    )
-    knn_weight: float | None = Field(
-        None, ge=0, le=1000, description="blend: the weight of cosine neighbors; EASE has 1." + CHOSEN
-    )
-    popularity_bias: float | None = Field(
-        None, ge=-2, le=2, description="blend: scores grow with an item's count to this power." + CHOSEN
-    )
-    quality_bias: float | None = Field(
-        None, ge=-2, le=2, description="blend: how much each star of an item's mean lifts its score." + CHOSEN
+    ease_l2: float | None = Field(
+        None, ge=1, le=1e9, description="ease: regularization. By default 250, and more past 5,000 users."
     )
     als_rank: int = Field(32, ge=1, le=256, description="als: factors for each item.")
     als_iterations: int = Field(10, ge=1, le=1000, description="als: rounds of fitting.")

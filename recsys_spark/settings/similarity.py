@@ -62,6 +62,12 @@ class ContentSettings(ListSettings):
         description="words counts words; values keeps a cell's values whole and apart by field. "
         "By default, words for titles and descriptions and values for the rest.",
     )
-    term_weighting: Literal["none", "tfidf"] = Field(
-        "tfidf", description="tfidf makes rare terms count more."
+    term_weighting: Literal["none", "tfidf"] | None = Field(
+        None,
+        description="tfidf makes rare terms count more. With this option or --tokens, the score is the plain "
+        "cosine of all terms. By default it is tfidf, and each field has its own weight.",
     )
+
+    @property
+    def is_plain_cosine(self) -> bool:
+        return bool(self.tokens or self.term_weighting)

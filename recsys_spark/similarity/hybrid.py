@@ -1,32 +1,44 @@
 """Hybrid neighbors: ratings where there is evidence, and content where there is little.
 
-    score = ratings × (1 + PERIOD_BOOST × apart × content) + CONTENT_WEIGHT × content
+    score = 1 − (1 − ratings) × (1 − content)
 
-People rate what came out in their own years, so ratings undercount alike items from different periods.
-`apart` goes from 0 for the same year to 1 for distant ones, and lets content make up for that. Scores by
-ratings shrink with little evidence, which leaves the last term to order the lists of new and rare items.
+Scores by ratings shrink with little evidence, which leaves content to order the lists of new and rare items.
 """
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import dataclass
-from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from recsys_spark.engine.exchange import Blocks, StageInput
-from recsys_spark.similarity.kernels.top_k import TopK, neighbor_of, push_all, score_of, sort_keys_of
-from recsys_spark.similarity.lists import Merger, NeighborLists
+from recsys_spark.engine.exchange import Blocks, StageInput, StageOutput
+from recsys_spark.matrix import ragged
+from recsys_spark.matrix.compact import Compact
+from recsys_spark.matrix.item_weights import ItemWeights
+from recsys_spark.matrix.packed import PackedRatings
+from recsys_spark.matrix.slices import UserSlice
+from recsys_spark.similarity.kernels.csr import CsrMatrix
+from recsys_spark.similarity.kernels.listed_pairs import pair_sums
+from recsys_spark.similarity.kernels.top_k import (
+    KeyedLists,
+    TopK,
+    neighbor_of,
+    push_all,
+    score_of,
+    sort_keys_of,
+)
+from recsys_spark.similarity.lists import ItemRanges, Merger, NeighborLists
 
-CONTENT_WEIGHT = 0.2
-PERIOD_BOOST = 3.5
-PERIOD_YEARS = 4  # the gap at which `apart` is 0.5
-ENOUGH_RATINGS = 5  # a neighbor with this many gets half of the estimated score by ratings
+UNLISTED_CONTENT = 0.7  # a pair that missed a full list by content gets this share of its last score
+SHRINKAGE = 20
 
 
 class Entries(NamedTuple):
+    """Lists laid end to end, each best first."""
+
     owner: np.ndarray
     neighbor: np.ndarray
     score: np.ndarray
@@ -36,92 +48,121 @@ class Entries(NamedTuple):
 @dataclass(frozen=True)
 class HybridScorer:
     counts: np.ndarray
-    years: np.ndarray  # NaN where unknown
     top_k: int
 
     def hybrid_lists(self, rated: Entries, alike: Entries) -> Entries:
-        """The union of both lists. Support is the shared raters, where the list by ratings has the pair."""
+        """The union of both lists. The support of both must be the number of shared users."""
         n_items = len(self.counts)
         keys = [side.owner.astype(np.int64) * n_items + side.neighbor for side in (rated, alike)]
         pairs, at = np.unique(np.concatenate(keys), return_inverse=True)
         owner, neighbor = np.divmod(pairs, n_items)
         at_rated, at_alike = np.split(at, [len(rated.owner)])
-        content, support = np.zeros((2, len(pairs)))
+        support = np.zeros(len(pairs))
+        support[at_alike], support[at_rated] = alike.support, rated.support
+        content = UNLISTED_CONTENT * self._cut_offs(alike)[owner]
         content[at_alike] = alike.score
 
-        # A pair that missed the list by ratings scores at most what its last entry does. It gets that score,
-        # scaled down if the neighbor has few ratings and its content is not nearly the same.
-        counts = self.counts[neighbor]
-        trust = (counts + ENOUGH_RATINGS * content**2) / (counts + ENOUGH_RATINGS)
-        ratings = self._cut_offs(rated)[owner] * trust
-        ratings[at_rated], support[at_rated] = rated.score, rated.support
+        # Scores such as lift have no upper limit, so a list whose best is above 1 is divided by that.
+        best = np.ones(n_items)
+        np.maximum.at(best, rated.owner, rated.score)
+        rated = rated._replace(score=rated.score / best[rated.owner])
+        # A pair that missed the list by ratings gets its shrunk binary cosine, up to that list's last score.
+        cosine = support / np.sqrt(np.maximum(self.counts[owner] * self.counts[neighbor], 1))
+        ratings = np.minimum(cosine * support / (support + SHRINKAGE), self._cut_offs(rated)[owner])
+        ratings[at_rated] = rated.score
+        return Entries(owner, neighbor, 1 - (1 - ratings) * (1 - content), support)
 
-        gap = np.nan_to_num(self.years[owner] - self.years[neighbor]) ** 2
-        apart = gap / (gap + PERIOD_YEARS**2)
-        score = ratings * (1 + PERIOD_BOOST * apart * content) + CONTENT_WEIGHT * content
-        return Entries(owner, neighbor, score, support)
-
-    def _cut_offs(self, rated: Entries) -> np.ndarray:
+    def _cut_offs(self, lists: Entries) -> np.ndarray:
         """Each item's lowest listed score, or 0 if its list had room for more."""
-        cut_offs = np.zeros(len(self.counts))
-        owners, starts, sizes = np.unique(rated.owner, return_index=True, return_counts=True)
-        if len(owners):
-            cut_offs[owners] = np.minimum.reduceat(rated.score, starts) * (sizes == self.top_k)
+        sizes, cut_offs = np.bincount(lists.owner, minlength=len(self.counts)), np.zeros(len(self.counts))
+        is_full = sizes == self.top_k
+        cut_offs[is_full] = lists.score[np.cumsum(sizes)[is_full] - 1]
         return cut_offs
 
 
 @dataclass(frozen=True, kw_only=True)
 class HybridLists(NeighborLists):
-    """Holds the ranges of both tables, those by content from the key `offset` on. Merging combines them."""
+    """Three runs of `n_ranges` keys: lists by ratings, lists by content, and the latter's shared users."""
 
     scorer: HybridScorer
-    offset: int
+    n_ranges: int
+    n_alike: int  # the neighbors by content that are used of each list
 
     def _by_task(self) -> StageInput:
+        offsets = range(0, 3 * self.n_ranges, self.n_ranges)
         return self.candidates.shuffled(
-            [[*run, *(range_idx + self.offset for range_idx in run)] for run in self.keys]
+            [[key + offset for offset in offsets for key in run] for run in self.keys]
         )
 
     def _merger(self, k: int) -> Merger:
-        ranges, runs, n_items, scorer, offset = (
-            self.ranges,
-            self.keys,
-            self.n_owners,
-            self.scorer,
-            self.offset,
-        )
-        whole = self.k
+        ranges, runs, n_items, scorer = self.ranges, self.keys, self.n_owners, self.scorer
+        whole, n_ranges, n_alike = self.k, self.n_ranges, self.n_alike
 
         def merge(index: int, blocks: Blocks) -> tuple[range, TopK]:
             span = ranges.items(runs[index], n_items)
-            by_table = groupby(blocks, lambda block: block[0] >= offset)
-            merged = {is_content: ranges.merge(of_table, span, whole) for is_content, of_table in by_table}
-            rated, alike = (merged.get(side) or TopK.empty(len(span), whole) for side in (False, True))
+            rated, alike = TopK.empty(len(span), whole), TopK.empty(len(span), n_alike)
+            shared_users: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(1, np.int32))
+            for key, block in blocks:
+                table, range_idx = divmod(key, n_ranges)
+                if table == 2:
+                    shared_users[range_idx] = shared_users[range_idx] + block.expand()
+                else:
+                    block.push_into(alike if table else rated, span.start)
             top = TopK.empty(len(span), k)
-            for first in range(0, len(span), ranges.size):
-                some = range(first, min(first + ranges.size, len(span)))
+            for range_idx in runs[index]:
+                some = np.array(ranges.items([range_idx], n_items))
                 mixed = scorer.hybrid_lists(
-                    _entries(rated, some, span.start), _entries(alike, some, span.start)
+                    _entries(rated.ranked(some - span.start), some),
+                    _entries(alike.ranked(some - span.start), some)._replace(support=shared_users[range_idx]),
                 )
-                sort_keys = sort_keys_of(mixed.score, mixed.neighbor)
-                push_all(top, mixed.owner - span.start, sort_keys, mixed.support)
+                push_all(
+                    top, mixed.owner - span.start, sort_keys_of(mixed.score, mixed.neighbor), mixed.support
+                )
             return span, top
 
         return merge
 
 
-def hybrid_lists(items: pa.Table, by_ratings: NeighborLists, by_content: NeighborLists) -> NeighborLists:
-    """Both tables must have the same top k, and list positions in `items`."""
-    ranges, offset = by_content.ranges, len(items) // by_content.ranges.size + 1
-    years = items["year"].cast(pa.float64()).to_numpy()
-    scorer = HybridScorer(items["rating_count"].to_numpy(), years, ranges.top_k)
-    both = by_ratings.candidates.union(by_content.candidates, offset)
+def hybrid_lists(
+    items: pa.Table,
+    packed: PackedRatings,
+    by_ratings: NeighborLists,
+    by_content: NeighborLists,
+    alike: ItemWeights,
+) -> NeighborLists:
+    """Both tables have one top k, and list positions in `items`. `alike` has `by_content`'s first entries."""
+    ranges, n_ranges = by_content.ranges, len(items) // by_content.ranges.size + 1
+    blocks = by_ratings.candidates.union(by_content.candidates, n_ranges)
+    blocks = blocks.union(_shared_users(packed, alike, ranges), 2 * n_ranges)
     return HybridLists(
-        by_content.exchange, both, ranges, by_content.ids, len(items), scorer=scorer, offset=offset
-    )
+        packed.exchange, blocks, ranges, by_content.ids, len(items),
+        scorer=HybridScorer(items["rating_count"].to_numpy(), ranges.top_k),
+        n_ranges=n_ranges,
+        n_alike=int(np.diff(alike.indptr).max(initial=1)),
+    )  # fmt: skip
 
 
-def _entries(top: TopK, some: range, first_item: int) -> Entries:
-    lists = top.cut(some.start, some.stop)
-    owners = lists.owners + some.start + first_item
-    return Entries(owners, neighbor_of(lists.sort_key), score_of(lists.sort_key), lists.support)
+def _shared_users(packed: PackedRatings, pairs: ItemWeights, ranges: ItemRanges) -> StageOutput:
+    """From every slice, for each range of items, a count for each of their entries in `pairs`."""
+    indptr, targets, n_rated = pairs.indptr, Compact.of(pairs.target), len(packed.items)
+
+    def count(_: int, users: UserSlice) -> Blocks:
+        raters = CsrMatrix(
+            users.indptr, users.item_idx.view(np.uint32), np.ones(len(users.item_idx), np.uint8)
+        )
+        by_item = raters.transposed(n_rated)
+        is_rated = np.pad(np.diff(by_item.indptr) > 0, (0, len(indptr) - 1 - n_rated))
+        xs, ys = ragged.row_of(indptr).astype(np.uint32), targets.expand()
+        entries = np.flatnonzero(is_rated[xs] & is_rated[ys])
+        # Grouped by the more rated item, so that only the raters of the other are walked.
+        more, fewer = np.minimum(xs, ys), np.maximum(xs, ys)
+        entries = CsrMatrix(np.array([0, len(entries)]), more[entries], entries).transposed(n_rated).values
+        counts = np.zeros(len(ys), np.int32)
+        counts[entries] = pair_sums(by_item, more[entries], fewer[entries])[0]
+        return enumerate(map(Compact.of, np.split(counts, indptr[ranges.size : -1 : ranges.size])))
+
+    return packed.run("Counting shared users", count)
+
+
+def _entries(lists: KeyedLists, items: np.ndarray) -> Entries:
+    return Entries(items[lists.owners], neighbor_of(lists.sort_key), score_of(lists.sort_key), lists.support)

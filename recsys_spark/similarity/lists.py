@@ -31,6 +31,9 @@ class PartialLists(NamedTuple):
     def owners(self) -> np.ndarray:
         return self.lists.owners + np.int32(self.first)
 
+    def push_into(self, top: TopK, first_item: int) -> None:
+        push_all(top, self.owners - np.int32(first_item), self.lists.sort_key, self.lists.support)
+
 
 @dataclass(frozen=True)
 class ItemRanges:
@@ -62,8 +65,7 @@ class ItemRanges:
     def merge(self, blocks: Blocks, items: range, k: int) -> TopK:
         top = TopK.empty(len(items), k)
         for _, candidates in blocks:
-            lists = candidates.lists
-            push_all(top, candidates.owners - np.int32(items.start), lists.sort_key, lists.support)
+            candidates.push_into(top, items.start)
         return top
 
     def items(self, ranges: list[int], n_items: int) -> range:
@@ -150,18 +152,29 @@ class NeighborLists:
 
         return LazyTable(self.exchange, "Writing neighbors", schema, self._by_task(), expand)
 
+    def map(
+        self, label: str, task: Callable[[range, KeyedLists], Blocks], k: int | None = None
+    ) -> StageOutput:
+        """Run a task on each range's finished lists, best first. Writers follow the items' order."""
+        merge, size = self._merger(k or self.k), self.ranges.size
+
+        def on_ranges(index: int, blocks: Blocks) -> Blocks:
+            items, top = merge(index, blocks)
+            for first in range(0, len(items), size):
+                some = items[first : first + size]
+                yield from task(some, top.ranked(np.arange(first, first + len(some))))
+
+        return self.exchange.run(label, self._by_task(), on_ranges)
+
     def arrays(self, most: int) -> NeighborArrays:
         """The first `most` of each list, merged by tasks, on the driver: one list for each of `ids`."""
         k = min(self.k, most)
-        merge = self._merger(k)
 
-        def task(index: int, blocks: Blocks) -> Blocks:
-            items, top = merge(index, blocks)
-            lists = top.ranked(np.arange(len(items)))
+        def task(items: range, lists: KeyedLists) -> Blocks:
             scores = score_of(lists.sort_key).astype(np.float32)
-            yield index, (items.start, NeighborArrays(lists.indptr, neighbor_of(lists.sort_key), scores))
+            yield 0, (items.start, NeighborArrays(lists.indptr, neighbor_of(lists.sort_key), scores))
 
-        merged = self.exchange.run("Collecting lists", self._by_task(), task)
+        merged = self.map("Collecting lists", task, k)
         counts, neighbors, scores = np.zeros(len(self.ids), np.int64), [], []
         for first, part in merged.collect(n_bytes=8 * k * self.n_owners):
             counts[first : first + len(part.indptr) - 1] = np.diff(part.indptr)

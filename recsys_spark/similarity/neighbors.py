@@ -49,9 +49,13 @@ def find_user_neighbors(packed: PackedRatings, settings: NeighborSettings) -> Ne
 
 
 def self_join(
-    packed: PackedRatings, settings: NeighborSettings, measure: Measure, listable: np.ndarray
+    packed: PackedRatings,
+    settings: NeighborSettings,
+    measure: Measure,
+    listable: np.ndarray,
+    weighting: Weighting | None = None,
 ) -> NeighborLists:
-    """The top k among the first `len(listable)` items."""
+    """The top k among the first `len(listable)` items. A neighbor's score is multiplied by its `listable`."""
     if len(listable) > MAX_ITEMS:
         raise DataError(
             f"{len(listable):,} is more than the {MAX_ITEMS:,} that can be compared. Raise --min-ratings."
@@ -59,7 +63,8 @@ def self_join(
     ranges = ItemRanges(settings.top_k)
     if len(listable) < 2:
         return NeighborLists(packed.exchange, packed.exchange.put([]), ranges, packed.item_ids, 0)
-    join_input = SimilarityInput(packed, settings, Weighting.of(packed, settings, measure), listable)
+    weighting = weighting or Weighting.of(packed, settings, measure)
+    join_input = SimilarityInput(packed, settings, weighting, listable)
     if settings.engine == "join":
         from recsys_spark.similarity.join import dataframe_join as engine
     else:

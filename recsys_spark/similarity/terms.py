@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -17,6 +18,11 @@ if TYPE_CHECKING:
 
 BETWEEN_WORDS = r"[^\p{L}\p{M}\p{N}]+"
 UNSPACED_LETTER = r"([\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]\p{M}*)"
+# Single letters, the numbers of sequels, and articles and prepositions in five languages.
+STOP_WORDS = (
+    "^([a-zà0-9]|ii|iii|iv|vi|part|an|and|at|by|for|from|in|is|of|on|or|the|to|with"
+    "|au|de|des|du|en|et|la|le|les|un|une|del|el|las|los|una|di|il|das|der|ein|eine|und)$"
+)
 
 # The fields to use when none are given, by name.
 PROSE = re.compile(r"title|(product_?|item_?)?(name|description)|overview|summary|synopsis|plot", re.I)
@@ -29,6 +35,12 @@ class Terms(NamedTuple):
 
     row: np.ndarray  # in the catalog, ascending
     term: pa.Array
+
+    @staticmethod
+    def joined(parts: list[Terms]) -> Terms:
+        rows = np.concatenate([part.row for part in parts])
+        order = np.argsort(rows, kind="stable")
+        return Terms(rows[order], pa.concat_arrays([part.term for part in parts]).take(order))
 
 
 def chosen_fields(catalog: Catalog, settings: ContentSettings) -> dict[str, pa.Array]:
@@ -62,12 +74,18 @@ def _holds_words(catalog: Catalog, name: str) -> bool:
     return len(values.filter(other)) < len(values) / 2
 
 
-def terms_of(catalog: Catalog, settings: ContentSettings) -> Terms:
-    parts = [_field_terms(name, cells, settings) for name, cells in chosen_fields(catalog, settings).items()]
-    rows = np.concatenate([np.empty(0, np.int64), *(part.row for part in parts)])
-    terms = pa.concat_arrays([pa.array([], pa.string()), *(part.term for part in parts)])
-    order = np.argsort(rows, kind="stable")
-    return Terms(rows[order], terms.take(order))
+def terms_by_field(catalog: Catalog, settings: ContentSettings) -> dict[str, Terms]:
+    """The fields that have any terms. Whichever column holds the titles is called `title`."""
+    parts, titles = defaultdict(list), catalog.field("title") if "title" in catalog.field_names else None
+    for name, cells in chosen_fields(catalog, settings).items():
+        if len((terms := _field_terms(name, cells, settings)).row):
+            parts["title" if titles is not None and cells.equals(titles) else _unnumbered(name)].append(terms)
+    return {name: Terms.joined(of_field) for name, of_field in parts.items()}
+
+
+def _unnumbered(field: str) -> str:
+    """An actor is the same actor in actor_1_name and in actor_2_name."""
+    return re.sub(r"\d", "", field)
 
 
 def _field_terms(name: str, cells: pa.Array, settings: ContentSettings) -> Terms:
@@ -78,9 +96,14 @@ def _field_terms(name: str, cells: pa.Array, settings: ContentSettings) -> Terms
     if settings.tokens == "words":
         return _words(rows, values)
     if PROSE.fullmatch(name):
-        return _words(rows, pc.replace_substring_regex(values, UNSPACED_LETTER, r" \1 "))
-    # An actor is the same actor in actor_1_name and in actor_2_name.
-    return Terms(rows, _labelled(re.sub(r"\d", "", name), values))
+        words = _words(rows, pc.replace_substring_regex(values, UNSPACED_LETTER, r" \1 "))
+        return words if settings.is_plain_cosine else _without_stop_words(words)
+    return Terms(rows, _labelled(_unnumbered(name), values))
+
+
+def _without_stop_words(words: Terms) -> Terms:
+    kept = pc.invert(pc.match_substring_regex(words.term, STOP_WORDS))
+    return Terms(words.row[kept.to_numpy(zero_copy_only=False)], words.term.filter(kept))
 
 
 def _labelled(field: str, values: pa.Array) -> pa.Array:

@@ -50,9 +50,9 @@ class Weighting:
 
     def matrix(self, users: UserSlice) -> CsrMatrix:
         """The slice as users by items."""
-        return CsrMatrix(users.indptr, users.item_idx.view(np.uint32), self._values(users))
+        return CsrMatrix(users.indptr, users.item_idx.view(np.uint32), self.values(users))
 
-    def _values(self, users: UserSlice) -> np.ndarray:
+    def values(self, users: UserSlice) -> np.ndarray:
         if self.unit and _all_ones(self.settings, self.measure):
             return np.ones(len(users.rating), np.uint8)
         if self.unit:

@@ -3,8 +3,8 @@ import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-
 from recsys_spark.algorithms.dense_head import FOLLOW_WINDOW, DenseHead, count_follows
+
 from recsys_spark.algorithms.history_weighting import HistoryWeighting
 from recsys_spark.inputs.scale import RatingScale
 from recsys_spark.matrix.histories import Histories

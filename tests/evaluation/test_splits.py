@@ -2,13 +2,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-
 from recsys_spark.algorithms.dense_head import DenseHead, count_follows
-from recsys_spark.evaluation.holdout import Holdout, join_slices
+
+from recsys_spark.evaluation.holdout import Holdout
 from recsys_spark.evaluation.scoring import next_item_hits
 from recsys_spark.evaluation.splits import RandomSplit, UserTimeSplit
 from recsys_spark.matrix.histories import Histories
 from recsys_spark.matrix.item_weights import ItemWeights
+from recsys_spark.matrix.sample import join_slices
 from recsys_spark.matrix.slices import UserSlice
 
 

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from recsys_spark.engine.compiled import kernel_in_place
 from recsys_spark.matrix.compact import Compact
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 
 class CsrMatrix(NamedTuple):
@@ -17,6 +20,10 @@ class CsrMatrix(NamedTuple):
     indptr: np.ndarray
     idx: np.ndarray  # uint32: indexing by an unsigned number needs no test for a negative one
     values: np.ndarray  # uint8 or float64, and never 0
+
+    @staticmethod
+    def of(matrix: csr_array) -> CsrMatrix:
+        return CsrMatrix(matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32), matrix.data)
 
     @staticmethod
     def empty(counts: np.ndarray, dtype: np.dtype) -> CsrMatrix:

@@ -1,0 +1,51 @@
+"""Item factors from the degree-normalized ratings, as in GF-CF (Shen et al. 2021).
+
+They group items more broadly than shared users do, for example by town, which helps where ratings are sparse.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.linalg import qr
+from scipy.sparse import csr_array
+
+from recsys_spark.algorithms.likes import strengths
+from recsys_spark.matrix import ragged
+from recsys_spark.matrix.packed import PackedRatings
+from recsys_spark.matrix.sample import collect_sample
+
+LARGEST_RANK, ITEMS_PER_FACTOR = 256, 100
+MOST_ITEMS, MOST_RATINGS = 50_000, 1_000_000  # the most rated items, and a sample of the users
+ITERATIONS = 6
+PAIRS_AT_A_TIME = 1024
+
+
+def item_factors(packed: PackedRatings) -> np.ndarray:
+    """The leading right singular vectors, by subspace iteration: a row for each of the first items."""
+    n_items = min(len(packed.items), MOST_ITEMS)
+    rank = min(n_items // ITEMS_PER_FACTOR, LARGEST_RANK)
+    if not rank:
+        return np.zeros((0, 0), np.float32)
+    users = collect_sample(packed, MOST_RATINGS / packed.n_ratings)
+    users = users.where((strengths(users, packed.scale) > 0) & (users.item_idx < n_items))
+    degrees = users.per_rating(users.counts) * np.bincount(users.item_idx)[users.item_idx]
+    values = (degrees**-0.5).astype(np.float32)
+    normalized = csr_array((values, users.item_idx, users.indptr), (len(users.counts), n_items))
+    normalized.sort_indices()
+    factors = np.random.default_rng(0).standard_normal((n_items, rank), np.float32)
+    for step in range(1, ITERATIONS + 1):
+        factors = normalized.T @ (normalized @ factors)
+        if step % 3 == 0:
+            factors = np.ascontiguousarray(qr(factors, mode="economic", overwrite_a=True)[0])
+    return factors
+
+
+def products(factors: np.ndarray, pairs: csr_array) -> np.ndarray:
+    """For each entry of `pairs`, the dot product of its two items' factors, or 0 if one has none."""
+    sources, targets = ragged.row_of(pairs.indptr), pairs.indices
+    covered = np.flatnonzero(np.maximum(sources, targets) < len(factors))
+    result = np.zeros(len(targets), np.float32)
+    for start in range(0, len(covered), PAIRS_AT_A_TIME):
+        some = covered[start : start + PAIRS_AT_A_TIME]
+        result[some] = np.einsum("ij,ij->i", factors[sources[some]], factors[targets[some]])
+    return result
