@@ -5,7 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from recsys_spark.engine.compiled import kernel
+from recsys_spark.similarity.kernels.intrinsics import prefetch
 
+AHEAD = 6
 STEPS = 3  # of conjugate gradients; more do not improve the lists
 
 
@@ -55,7 +57,7 @@ def choose_sources(
     chosen = Lists(
         np.zeros(len(targets) + 1, np.int64), np.empty(room, np.uint32), np.empty(room, np.float32)
     )
-    follows, cosines = np.zeros(n_items, np.int64), np.zeros(n_items, np.float32)
+    follows, cosines = np.zeros(n_items, np.uint32), np.zeros(n_items, np.float32)
     reached, sort_keys = np.empty(n_items + 1, np.uint32), np.empty(n_items, np.int64)
     end = 0
     for row, target in enumerate(targets):
@@ -82,16 +84,21 @@ def _add_predecessors(
 ) -> int:
     """Add up the nearness of what users liked before the target, and list those items in `reached`."""
     items, gaps, n_reached = sequences.item_idx, sequences.gap, 0
-    for position in sequences.positions[sequences.indptr[target] : sequences.indptr[target + 1]]:
-        half_steps = 0
+    positions = sequences.positions
+    for entry in range(sequences.indptr[target], sequences.indptr[target + 1]):
+        position, soon, half_steps = positions[entry], positions[min(entry + AHEAD, len(positions) - 1)], 0
+        prefetch(gaps, soon + 1)
+        prefetch(items, soon + 1)
+        prefetch(items, soon + 17)
         for at in range(np.uint64(position + 1), np.uint64(min(position + len(nearness), len(items)))):
             half_steps += gaps[at]
             if half_steps >= len(nearness):
                 break
             if half_steps:  # of ratings with one time, none follows another
-                reached[np.uint64(n_reached)] = items[at]
-                n_reached += follows[items[at]] == 0
-                follows[items[at]] += nearness[np.uint64(half_steps)]
+                item = items[at]
+                before, reached[np.uint64(n_reached)] = follows[item], item
+                follows[item] = before + nearness[np.uint64(half_steps)]
+                n_reached += before == 0
     return n_reached
 
 

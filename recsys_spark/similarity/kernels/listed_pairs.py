@@ -6,6 +6,9 @@ import numpy as np
 
 from recsys_spark.engine.compiled import kernel_in_place
 from recsys_spark.similarity.kernels.csr import CsrMatrix
+from recsys_spark.similarity.kernels.intrinsics import prefetch
+
+AHEAD = 8
 
 
 def pair_sums(matrix: CsrMatrix, xs: np.ndarray, ys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -31,6 +34,9 @@ def _add_sums(
     indptr, idx, values = matrix
     for pair in range(len(xs)):
         x, y = xs[pair], ys[pair]
+        soon = indptr[ys[min(pair + AHEAD, len(ys) - 1)]]
+        prefetch(idx, soon)
+        prefetch(values, soon)
         if pair == 0 or xs[pair - 1] != x:
             for entry in range(indptr[x], indptr[x + 1]):
                 dense[idx[entry]] = values[entry]

@@ -24,7 +24,7 @@ from recsys_spark.similarity.measures.base import ScoreSettings
 PER_PANEL_BYTE = 0.08
 PER_SCORED_PAIR = 1.2
 PER_PANEL_PAIR = 2.2  # there a pair's sums are also widened and cleared
-PER_SCATTER_STEP = 2.0
+PER_SCATTER_STEP = 2.6
 SCATTER_ROUNDS = 8
 RUN = 16
 
