@@ -3,7 +3,6 @@
 import contextlib
 import io
 import json
-import os
 import tempfile
 from pathlib import Path
 
@@ -11,6 +10,7 @@ import numpy as np
 import pandas as pd
 from surprise import Dataset, KNNBaseline, Reader
 
+from benchmarks.real_data import data_folder
 from recsys_spark.cli import run
 from recsys_spark.engine.session import spark_session
 
@@ -49,7 +49,7 @@ def surprise_rmse(ratings_file: Path, sim_options: dict[str, object]) -> float:
 
 
 def main() -> None:
-    folder = Path(os.environ["RECSYS_TEST_DATA"])
+    folder = data_folder()
     with spark_session():
         for name, options in DATA_SETS.items():
             results = evaluate(folder / name, options)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from recsys_spark.settings.recommend import RecommendSettings
 
 OLD_RATING_WEIGHT = 0.1
-LOW_RANK_WEIGHT = 0.25
+LOW_RANK_WEIGHT = 0.5
 MEAN_DAMPING = 5
 
 # Content neighbors count most for an item with few ratings.
@@ -30,14 +30,13 @@ CONTENT_NEIGHBORS = 20
 
 
 class Scaling(NamedTuple):
-    """A weight is multiplied by the target's likes and divided by the source's, each to its power."""
-
+    user_power: float
     l2: float
-    target_power: float
+    target_power: float  # a weight is multiplied by the target's likes and divided by the source's
     source_power: float
 
 
-WITH_ORDER, WITHOUT_ORDER = Scaling(100, 0.45, 0.4), Scaling(50, 0.5, 0.55)
+WITH_ORDER, WITHOUT_ORDER = Scaling(0.25, 100, 0.45, 0.4), Scaling(0.5, 50, 0.5, 0.5)
 
 
 @dataclass(frozen=True)
@@ -93,10 +92,10 @@ def _by_ratings(data: TrainingData, follow_weight: float) -> csr_array:
     likes = data.shared("likes", lambda: total_likes(packed))
     follow_weight *= packed.has_times
     scaling = WITH_ORDER if follow_weight else WITHOUT_ORDER
-    weights = regress(packed, likes, scaling.l2, follow_weight)
+    weights = regress(packed, likes, scaling.user_power, scaling.l2, follow_weight)
     if not follow_weight:
         factors = data.shared("factors", lambda: low_rank.item_factors(packed))
-        weights.data += LOW_RANK_WEIGHT * low_rank.products(factors, weights)
+        weights += LOW_RANK_WEIGHT * low_rank.products(factors, weights, likes)
     likes = np.maximum(likes, 1).astype(np.float32)
     weights.data *= (likes**scaling.target_power)[weights.indices]
     weights.data /= ragged.broadcast(likes**scaling.source_power, weights.indptr)

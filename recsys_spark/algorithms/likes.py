@@ -21,8 +21,7 @@ from recsys_spark.similarity.neighbors import self_join
 from recsys_spark.similarity.weighting import Weighting
 
 STRONGEST_LIKE = 3
-USER_WEIGHT_POWER = -0.25  # of the user's number of ratings: a pair among many items says less
-LEVELS = 12  # the integer that stands for a value of 1, since the self-join is fastest on small integers
+LEVELS = 16  # the integer that stands for a value of 1, since the self-join is fastest on small integers
 LONGEST_GAP = 255
 
 
@@ -45,16 +44,19 @@ class LikeWeighting(Weighting):
     """A dislike gets the value 0. That leaves the products right, but not the support."""
 
     scale: RatingScale
+    user_power: float  # a user with n ratings weighs 1 / n to this power: a pair among many items says less
 
     def values(self, users: UserSlice) -> np.ndarray:
-        weighted = strengths(users, self.scale) * users.per_rating(users.counts**USER_WEIGHT_POWER)
+        weighted = strengths(users, self.scale) * users.per_rating(users.counts**-self.user_power)
         return np.rint(LEVELS * np.sqrt(weighted)).astype(np.uint8)
 
 
-def liked_together(packed: PackedRatings, k: int) -> NeighborLists:
+def liked_together(packed: PackedRatings, k: int, user_power: float) -> NeighborLists:
     """Each item's top k by the cosine of its likes."""
     settings = NeighborSettings(top_k=k, shrinkage=0, min_support=0)
-    weighting = LikeWeighting(settings, COSINE, packed.item_counts, unit=1, scale=packed.scale)
+    weighting = LikeWeighting(
+        settings, COSINE, packed.item_counts, unit=1, scale=packed.scale, user_power=user_power
+    )
     return self_join(packed, settings, COSINE, np.ones(len(packed.items), bool), weighting)
 
 

@@ -17,7 +17,8 @@ from recsys_spark.matrix.sample import collect_sample
 LARGEST_RANK, ITEMS_PER_FACTOR = 256, 100
 MOST_ITEMS, MOST_RATINGS = 50_000, 1_000_000  # the most rated items, and a sample of the users
 ITERATIONS = 6
-PAIRS_AT_A_TIME = 1024
+EXTRA_TARGETS, EXTRA_AMONG = 100, 10_000  # for each item, among the most rated
+AT_A_TIME = 1024
 
 
 def item_factors(packed: PackedRatings) -> np.ndarray:
@@ -40,12 +41,25 @@ def item_factors(packed: PackedRatings) -> np.ndarray:
     return factors
 
 
-def products(factors: np.ndarray, pairs: csr_array) -> np.ndarray:
-    """For each entry of `pairs`, the dot product of its two items' factors, or 0 if one has none."""
-    sources, targets = ragged.row_of(pairs.indptr), pairs.indices
-    covered = np.flatnonzero(np.maximum(sources, targets) < len(factors))
-    result = np.zeros(len(targets), np.float32)
-    for start in range(0, len(covered), PAIRS_AT_A_TIME):
-        some = covered[start : start + PAIRS_AT_A_TIME]
-        result[some] = np.einsum("ij,ij->i", factors[sources[some]], factors[targets[some]])
-    return result
+def products(factors: np.ndarray, pairs: csr_array, likes: np.ndarray) -> csr_array:
+    """The dot products of items' factors: for the entries of `pairs`, and for each item's best other targets."""
+    if not len(factors):
+        return csr_array(pairs.shape, dtype=np.float32)
+    wanted = (pairs != 0) + _best_targets(factors, likes)
+    sources, targets = ragged.row_of(wanted.indptr), wanted.indices
+    covered = np.flatnonzero((np.maximum(sources, targets) < len(factors)) & (sources != targets))
+    values = np.zeros(len(targets), np.float32)
+    for start in range(0, len(covered), AT_A_TIME):
+        some = covered[start : start + AT_A_TIME]
+        values[some] = np.einsum("ij,ij->i", factors[sources[some]], factors[targets[some]])
+    return csr_array((values, targets, wanted.indptr), pairs.shape)
+
+
+def _best_targets(factors: np.ndarray, likes: np.ndarray) -> csr_array:
+    popular = (factors * np.sqrt(likes[: len(factors), None], dtype=np.float32))[:EXTRA_AMONG]
+    best = np.empty((len(factors), EXTRA_TARGETS), np.int32)
+    for start in range(0, len(factors), AT_A_TIME):
+        scores = factors[start : start + AT_A_TIME] @ popular.T
+        best[start : start + AT_A_TIME] = np.argpartition(scores, -EXTRA_TARGETS)[:, -EXTRA_TARGETS:]
+    indptr = EXTRA_TARGETS * np.minimum(np.arange(len(likes) + 1, dtype=np.int32), len(factors))
+    return csr_array((np.ones(best.size, bool), np.sort(best).ravel(), indptr), (len(likes), len(likes)))

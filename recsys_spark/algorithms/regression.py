@@ -120,7 +120,9 @@ class _Plan:
             yield some, csr_array(arrays, (len(some), len(likes)))
 
 
-def regress(packed: PackedRatings, likes: np.ndarray, l2: float, follow_weight: float) -> csr_array:
+def regress(
+    packed: PackedRatings, likes: np.ndarray, user_power: float, l2: float, follow_weight: float
+) -> csr_array:
     """The weights as [source, target], on the driver."""
     exchange, scale, n_items = packed.exchange, packed.scale, len(likes)
     n_shared = min(int(np.count_nonzero(packed.item_counts >= SHARED_FROM)), MOST_SHARED_LISTS)
@@ -130,7 +132,7 @@ def regress(packed: PackedRatings, likes: np.ndarray, l2: float, follow_weight: 
     def in_order(_: int, users: UserSlice) -> Blocks:
         yield 0, Sequences.of(sample_users(users, share), scale)
 
-    lists = liked_together(packed, NEIGHBORS)
+    lists = liked_together(packed, NEIGHBORS, user_power)
     inputs = lists.map("Merging lists", plan.route)
     stages = [lists.candidates, inputs]
     if follow_weight:

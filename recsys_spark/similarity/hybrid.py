@@ -1,6 +1,6 @@
 """Hybrid neighbors: ratings where there is evidence, and content where there is little.
 
-    score = 1 − (1 − ratings) × (1 − content)
+    score = 1 − (1 − ratings) × (1 − CONTENT_WEIGHT × content)
 
 Scores by ratings shrink with little evidence, which leaves content to order the lists of new and rare items.
 """
@@ -32,7 +32,8 @@ from recsys_spark.similarity.kernels.top_k import (
 )
 from recsys_spark.similarity.lists import ItemRanges, Merger, NeighborLists
 
-UNLISTED_CONTENT = 0.7  # a pair that missed a full list by content gets this share of its last score
+CONTENT_WEIGHT = 0.7
+UNLISTED_CONTENT = 0.8  # a pair that missed the list by content gets this share of its middle score
 SHRINKAGE = 20
 
 
@@ -59,7 +60,7 @@ class HybridScorer:
         at_rated, at_alike = np.split(at, [len(rated.owner)])
         support = np.zeros(len(pairs))
         support[at_alike], support[at_rated] = alike.support, rated.support
-        content = UNLISTED_CONTENT * self._cut_offs(alike)[owner]
+        content = UNLISTED_CONTENT * self._at_rank(alike, (self.top_k + 1) // 2)[owner]
         content[at_alike] = alike.score
 
         # Scores such as lift have no upper limit, so a list whose best is above 1 is divided by that.
@@ -68,16 +69,17 @@ class HybridScorer:
         rated = rated._replace(score=rated.score / best[rated.owner])
         # A pair that missed the list by ratings gets its shrunk binary cosine, up to that list's last score.
         cosine = support / np.sqrt(np.maximum(self.counts[owner] * self.counts[neighbor], 1))
-        ratings = np.minimum(cosine * support / (support + SHRINKAGE), self._cut_offs(rated)[owner])
+        ratings = np.minimum(
+            cosine * support / (support + SHRINKAGE), self._at_rank(rated, self.top_k)[owner]
+        )
         ratings[at_rated] = rated.score
-        return Entries(owner, neighbor, 1 - (1 - ratings) * (1 - content), support)
+        return Entries(owner, neighbor, 1 - (1 - ratings) * (1 - CONTENT_WEIGHT * content), support)
 
-    def _cut_offs(self, lists: Entries) -> np.ndarray:
-        """Each item's lowest listed score, or 0 if its list had room for more."""
-        sizes, cut_offs = np.bincount(lists.owner, minlength=len(self.counts)), np.zeros(len(self.counts))
-        is_full = sizes == self.top_k
-        cut_offs[is_full] = lists.score[np.cumsum(sizes)[is_full] - 1]
-        return cut_offs
+    def _at_rank(self, lists: Entries, rank: int) -> np.ndarray:
+        """Each item's score at that rank, or 0 if its list is shorter."""
+        sizes, scores = np.bincount(lists.owner, minlength=len(self.counts)), np.zeros(len(self.counts))
+        scores[sizes >= rank] = lists.score[(np.cumsum(sizes) - sizes)[sizes >= rank] + rank - 1]
+        return scores
 
 
 @dataclass(frozen=True, kw_only=True)
