@@ -32,7 +32,7 @@ from recsys_spark.similarity.kernels.top_k import (
 )
 from recsys_spark.similarity.lists import ItemRanges, Merger, NeighborLists
 
-CONTENT_WEIGHT = 0.7
+CONTENT_WEIGHT = 0.5
 UNLISTED_CONTENT = 0.8  # a pair that missed the list by content gets this share of its middle score
 SHRINKAGE = 20
 
