@@ -1,4 +1,4 @@
-"""Neighbors of films with no ratings: a fifth of the films with 20+ lose theirs, and are compared with the truth."""
+"""Neighbors of unrated films: hide the ratings of a fifth of those with 20+, and compare with the truth."""
 
 import numpy as np
 import pandas as pd
@@ -41,9 +41,7 @@ def main() -> None:
                 ours, popular = (
                     len(listed.merge(truth)) / (10 * len(hidden)) for listed in (lists, most_rated)
                 )
-                print(
-                    f"  in the true top 50 with shrinkage {shrinkage}: {ours:.3f}; the most rated: {popular:.3f}"
-                )
+                print(f"  in the true top 50, shrinkage {shrinkage}: {ours:.3f}; most rated: {popular:.3f}")
 
 
 if __name__ == "__main__":

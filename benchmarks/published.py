@@ -1,4 +1,4 @@
-"""`build` and `recommend-all` with no options on published splits under RECSYS_TEST_DATA, scored as in the papers."""
+"""`build` and `recommend-all` with no options on published splits, scored as in the papers."""
 
 import numpy as np
 import pandas as pd

@@ -30,9 +30,11 @@ CONTENT_NEIGHBORS = 20
 
 
 class Scaling(NamedTuple):
-    user_power: float
+    """A weight is multiplied by its target's likes and divided by its source's, each to a power."""
+
+    user_power: float  # see LikeWeighting
     l2: float
-    target_power: float  # a weight is multiplied by the target's likes and divided by the source's
+    target_power: float
     source_power: float
 
 

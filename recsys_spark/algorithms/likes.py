@@ -64,9 +64,7 @@ class Sequences(NamedTuple):
     """Users' liked items end to end, each user's latest first."""
 
     item_idx: Compact
-    gap: (
-        np.ndarray
-    )  # uint8: half steps of `Histories.later` since the entry before; LONGEST_GAP for a new user
+    gap: np.ndarray  # half steps of `Histories.later` since the entry before; LONGEST_GAP for a new user
 
     @staticmethod
     def of(users: UserSlice, scale: RatingScale) -> Sequences:

@@ -42,7 +42,7 @@ def item_factors(packed: PackedRatings) -> np.ndarray:
 
 
 def products(factors: np.ndarray, pairs: csr_array, likes: np.ndarray) -> csr_array:
-    """The dot products of items' factors: for the entries of `pairs`, and for each item's best other targets."""
+    """Dot products of items' factors, for the entries of `pairs` and for each item's best other targets."""
     if not len(factors):
         return csr_array(pairs.shape, dtype=np.float32)
     wanted = (pairs != 0) + _best_targets(factors, likes)

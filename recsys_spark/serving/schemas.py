@@ -83,7 +83,7 @@ class Rating(StrictModel):
 class RatingsBody(ListQuery):
     model_config = ConfigDict(strict=True)
 
-    ratings: list[Rating] = Field(max_length=MOST_ITEMS)
+    ratings: list[Rating] = Field(max_length=MOST_ITEMS, description="Oldest first; the last counts most.")
 
 
 class LookupBody(StrictModel):

@@ -3,7 +3,6 @@ import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from recsys_spark.algorithms.dense_head import FOLLOW_WINDOW, DenseHead, count_follows
 
 from recsys_spark.algorithms.history_weighting import HistoryWeighting
 from recsys_spark.inputs.scale import RatingScale
@@ -63,27 +62,3 @@ def test_a_history_does_not_depend_on_the_order_of_its_rows(items):
     assert (
         history.item_idx.tolist() == one_user([5] * 12, [item // 5 for item in range(12)]).item_idx.tolist()
     )
-
-
-def test_follows_count_forward_only_and_skip_items_past_the_head():
-    follows = count_follows(one_user([5] * 4, seconds=[1, 2, 3, 4], items=[2, 0, 7, 1]), size=3)
-    steps = np.where(follows > 0, FOLLOW_WINDOW - follows, 0)
-    assert steps.tolist() == [[0, 2, 0], [0, 0, 0], [1, 3, 0]]
-
-
-@given(st.lists(st.integers(0, 40), min_size=1, max_size=120))
-def test_of_ratings_with_one_time_none_follows_another(seconds):
-    history = one_user([5] * len(seconds), seconds)
-    later = history.later[np.argsort(history.item_idx)]
-    steps = later[:, None] - later
-    expected = np.where(steps > 0, np.maximum(FOLLOW_WINDOW - steps, 0), 0).astype(int)
-    assert (count_follows(history, len(seconds)) == expected).all()
-
-
-def test_ease_is_a_ridge_regression_of_each_item_on_the_others():
-    rated = (np.random.default_rng(0).random((60, 8)) < 0.4).astype(np.float32)
-    weights = DenseHead(rated.T @ rated, None, np.zeros(8)).ease(l2=5)
-    for item in range(8):
-        others = np.delete(rated, item, axis=1)
-        expected = np.linalg.solve(others.T @ others + 5 * np.eye(7), others.T @ rated[:, item])
-        assert weights[:, item] == pytest.approx(np.insert(expected, item, 0), abs=1e-5)

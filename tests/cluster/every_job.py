@@ -17,8 +17,8 @@ from pyspark.sql import SparkSession
 from recsys_spark.cli import run
 
 # Each setting that `tune` tries costs a fit or several Spark jobs, and they all take the same route.
-NOT_TUNED = ["--measure", "cosine", "--weighting", "none", "--shrinkage", "20", "--ease-l2", "250"]
-NOT_TUNED += ["--half-life", "4", "--follow-weight", "1", "--knn-weight", "0.1"]
+NOT_TUNED = ["--measure", "cosine", "--weighting", "none", "--shrinkage", "20"]
+NOT_TUNED += ["--half-life", "4", "--follow-weight", "1", "--popularity-bias", "0", "--quality-bias", "0"]
 
 
 def jobs(data, out, results):

@@ -62,7 +62,7 @@ def test_build_from_s3_to_s3_in_few_jobs(cluster, bucket, films, expected, tmp_p
 
 
 def test_every_job_with_64_slots_and_small_heaps(cluster, tmp_path, monkeypatch):
-    """4.4M synthetic ratings: enough for 17 slices, and for the largest dense head."""
+    """4.4M synthetic ratings, enough for 17 slices."""
     monkeypatch.setattr(shapes, "DATA", tmp_path)
     data = shapes.movielens_folder(0.176)
     (data / "ratings.parquet").unlink()

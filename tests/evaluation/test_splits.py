@@ -2,14 +2,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from recsys_spark.algorithms.dense_head import DenseHead, count_follows
 
 from recsys_spark.evaluation.holdout import Holdout
 from recsys_spark.evaluation.scoring import next_item_hits
 from recsys_spark.evaluation.splits import RandomSplit, UserTimeSplit
-from recsys_spark.matrix.histories import Histories
 from recsys_spark.matrix.item_weights import ItemWeights
-from recsys_spark.matrix.sample import join_slices
 from recsys_spark.matrix.slices import UserSlice
 
 
@@ -59,27 +56,6 @@ def test_a_random_split_is_the_same_in_one_and_in_three_partitions(ratings, kind
     assert set().union(*(held_pairs(kind(0.2, 7), part) for part in parts)) == whole
     assert len(whole) == pytest.approx(0.2 * len(ratings), rel=0.25)
     assert held_pairs(kind(0.2, 8), as_slice(ratings, timed=False)) != whole
-
-
-def head_of(histories):
-    rated = np.zeros((len(histories), 50))
-    rated[np.repeat(np.arange(len(histories)), np.diff(histories.indptr)), histories.item_idx] = (
-        histories.rating
-    )
-    seen = (rated[:, :30] > 0).astype(np.float32)
-    return DenseHead(seen.T @ seen, count_follows(histories, 30), rated[:, :30].sum(axis=0))
-
-
-def test_validation_takes_every_trace_of_the_held_out_ratings_out_of_the_head(ratings):
-    users, split = as_slice(ratings), UserTimeSplit(0.2, 0)
-    in_sample = users.per_rating(np.arange(40) % 2 == 0)
-    sample = join_slices(users.where(users.per_rating(np.arange(40) % 4 == part)) for part in (2, 0))
-    known = Holdout.of(sample, split, users.item_ids, 0).known
-
-    subtracted = head_of(Histories.of(users)).replacing(Histories.of(sample), known)
-    refitted = head_of(Histories.of(users.where(~(split.held_out(users) & in_sample))))
-    for name in ("gram", "follows", "rating_sums"):
-        assert (getattr(subtracted, name) == getattr(refitted, name)).all()
 
 
 def test_a_neighbor_table_scores_when_the_next_item_is_a_neighbor_of_the_last():

@@ -96,15 +96,3 @@ def test_bought_together(cli, real_data, model):
     (best,) = similar(cli, model, "white hanging heart t-light holder", n=1)
     assert best["support"] == len(invoices["85123A"] & invoices[best["item_id"]])
     assert best["title"] == "RED HANGING HEART T-LIGHT HOLDER"
-
-
-def test_hybrid_reaches_across_periods_and_to_unrated_films(cli, real_data, model):
-    cli("build", "--data", real_data / "ml-latest-small-2018", "--out", model)
-    rows = similar(cli, model, "fellowship of the ring", n=10)
-    assert {row["item_id"] for row in rows[:2]} == {5952, 7153}
-    assert any("Hobbit" in row["title"] for row in rows)
-    items, hybrid = (current_run(model).read(name).to_pandas() for name in ("items", "hybrid_neighbors"))
-    unrated = set(items.item_id[items.rating_count == 0])
-    assert unrated <= set(hybrid.item_id)
-    content = current_run(model).read("content_neighbors").to_pandas()
-    assert unrated & set(hybrid.neighbor_id) == unrated & set(content.neighbor_id) != set()
