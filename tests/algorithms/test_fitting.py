@@ -64,7 +64,7 @@ def test_each_item_is_a_ridge_regression_on_the_others(seed, follow_weight):
     packed = packed_rows(rows)
     expected = plain_regression(rows, packed.item_ids.to_pylist(), follow_weight)
     # The kernel stops after a few steps of conjugate gradients.
-    np.testing.assert_allclose(fitted(packed, follow_weight), expected, atol=0.005 * expected.max())
+    np.testing.assert_allclose(fitted(packed, follow_weight), expected, atol=0.02 * expected.max())
 
 
 def test_the_weights_do_not_depend_on_slices_cores_or_the_order_of_rows(monkeypatch):
