@@ -31,10 +31,12 @@ from recsys_spark.similarity.kernels.top_k import (
     sort_keys_of,
 )
 from recsys_spark.similarity.lists import ItemRanges, Merger, NeighborLists
+from recsys_spark.similarity.sequels import direct_sequels
 
 CONTENT_WEIGHT = 0.5
 UNLISTED_CONTENT = 0.8  # a pair that missed the list by content gets this share of its middle score
 SHRINKAGE = 20
+SEQUEL_RANK = 5  # a sequel is often too new for its ratings to tell, so it scores at least as this rank does
 
 
 class Entries(NamedTuple):
@@ -49,6 +51,7 @@ class Entries(NamedTuple):
 @dataclass(frozen=True)
 class HybridScorer:
     counts: np.ndarray
+    sequels: np.ndarray
     top_k: int
 
     def hybrid_lists(self, rated: Entries, alike: Entries) -> Entries:
@@ -73,6 +76,9 @@ class HybridScorer:
             cosine * support / (support + SHRINKAGE), self._at_rank(rated, self.top_k)[owner]
         )
         ratings[at_rated] = rated.score
+        at = np.flatnonzero(self.sequels[owner] == neighbor)
+        for scores, lists in ((ratings, rated), (content, alike)):
+            scores[at] = np.maximum(scores[at], self._at_rank(lists, SEQUEL_RANK)[owner[at]])
         return Entries(owner, neighbor, 1 - (1 - ratings) * (1 - CONTENT_WEIGHT * content), support)
 
     def _at_rank(self, lists: Entries, rank: int) -> np.ndarray:
@@ -138,7 +144,7 @@ def hybrid_lists(
     blocks = blocks.union(_shared_users(packed, alike, ranges), 2 * n_ranges)
     return HybridLists(
         packed.exchange, blocks, ranges, by_content.ids, len(items),
-        scorer=HybridScorer(items["rating_count"].to_numpy(), ranges.top_k),
+        scorer=HybridScorer(items["rating_count"].to_numpy(), direct_sequels(items, alike), ranges.top_k),
         n_ranges=n_ranges,
         n_alike=int(np.diff(alike.indptr).max(initial=1)),
     )  # fmt: skip
