@@ -66,9 +66,9 @@ def every_job(data, folder, properties=(), python=sys.executable, out=None, **va
 
 
 @contextmanager
-def virtual_environment(parent):
+def virtual_environment(parent, python=sys.executable):
     """Yields its folder of programs. pytest would keep its gigabytes for three runs, so it is removed."""
-    succeed(sys.executable, "-m", "venv", "environment", cwd=parent)
+    succeed(python, "-m", "venv", "environment", cwd=parent)
     try:
         yield parent / "environment" / "bin"
     finally:

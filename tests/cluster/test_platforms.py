@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 import sys
 
 import pytest
@@ -55,21 +56,25 @@ def platform_wheel(checkout, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def oldest_python(platform_wheel, tmp_path_factory):
+def python_3_11():
+    """That of Databricks Runtime 15.4 and of EMR 7."""
+    return shutil.which("python3.11") or pytest.skip("python3.11 is not installed")
+
+
+@pytest.fixture(scope="module")
+def oldest_python(python_3_11, platform_wheel, tmp_path_factory):
     """An environment as on Databricks: the runtime's own libraries, and the wheel without pyspark."""
-    if sys.version_info >= (3, 12):
-        pytest.skip("the oldest versions have wheels for Python 3.11 only")
-    with virtual_environment(tmp_path_factory.mktemp("oldest")) as programs:
+    with virtual_environment(tmp_path_factory.mktemp("oldest"), python_3_11) as programs:
         succeed(programs / "pip", "install", platform_wheel, *OLDEST, cwd=programs)
         yield programs / "python"
 
 
 @pytest.fixture(scope="module")
-def emr_python(checkout, platform_wheel, tmp_path_factory):
+def emr_python(python_3_11, checkout, platform_wheel, tmp_path_factory):
     """What the Dockerfile installs, and then the Spark that EMR supplies."""
     dockerfile = (checkout / "conf" / "emr" / "Dockerfile").read_text()
     (requirements,) = re.findall(r"pip install /wheel/\*\.whl (.*)", dockerfile)
-    with virtual_environment(tmp_path_factory.mktemp("emr")) as programs:
+    with virtual_environment(tmp_path_factory.mktemp("emr"), python_3_11) as programs:
         succeed(programs / "pip", "install", platform_wheel, *shlex.split(requirements), cwd=programs)
         succeed(programs / "pip", "install", EMR_SPARK, cwd=programs)
         yield programs / "python"
