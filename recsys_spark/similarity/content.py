@@ -67,7 +67,11 @@ def find_content_neighbors(
         ]
         years = np.full(len(ids), np.nan) if settings.fields else items["year"].cast(pa.float64()).to_numpy()
         title = next((at for at, name in enumerate(fields) if name == "title"), None)
-        model = FieldModel.usual([CsrMatrix.of(field) for field in vectors], title, years)
+        first_words = np.full(len(ids), -1)
+        if title is not None:
+            rows, starts = np.unique(fields["title"].row, return_index=True)
+            first_words[item_idx[rows]] = fields["title"].term.take(starts).dictionary_encode().indices
+        model = FieldModel.usual([CsrMatrix.of(field) for field in vectors], title, first_words, years)
         model = model.fitted(ratings) if ratings else model
         packed = _pack(exchange, _rough_vectors([*vectors, _periods(years)], model.importances()))
         candidates = NeighborSettings(top_k=max(settings.top_k, FEWEST_CANDIDATES), shrinkage=0)

@@ -22,6 +22,10 @@ from recsys_spark.similarity.kernels.listed_pairs import pair_sums
 
 HALF_CLOSE_YEARS = 4
 
+# The title of a work with a year is a name, not a description. One shared word then counts only this much,
+# unless it is all of one title and begins the other, as in "Jaws" and "Jaws 2".
+ONE_WORD_SHARE = 0.15
+
 # The weights alone, times the year and times the title, for a catalog without ratings.
 USUAL_FIELD, USUAL_TITLE, USUAL_YEAR = (1, 0.4, 1), (0.1, 0.1, 0.2), (0.1, 0, 0)
 USUAL_SHARE = 0.1  # of those is added to the learned weights, in units of log lift
@@ -41,14 +45,17 @@ RIDGE = 10
 class FieldModel:
     vectors: list[CsrMatrix]  # for each field: items by terms, with rows of length 1
     title: int | None  # a position in `vectors`
+    first_words: np.ndarray  # a number for the first term of each title
     years: np.ndarray  # NaN where unknown
     weights: np.ndarray  # [each field and then the year, 3], adding up to 1
     counts: np.ndarray  # of ratings
 
     @staticmethod
-    def usual(vectors: list[CsrMatrix], title: int | None, years: np.ndarray) -> FieldModel:
+    def usual(
+        vectors: list[CsrMatrix], title: int | None, first_words: np.ndarray, years: np.ndarray
+    ) -> FieldModel:
         fields = [USUAL_TITLE if field == title else USUAL_FIELD for field in range(len(vectors))]
-        model = FieldModel(vectors, title, years, np.empty(0), np.zeros(len(years), np.float32))
+        model = FieldModel(vectors, title, first_words, years, np.empty(0), np.zeros(len(years), np.float32))
         return model._with_weights(np.array([*fields, USUAL_YEAR]))
 
     @cached_property
@@ -100,7 +107,12 @@ class FieldModel:
         """A row for each field and one for the closeness of the years, and the shared terms."""
         supports, cosines = zip(*(pair_sums(field, xs, ys) for field in self.vectors), strict=True)
         closeness = np.nan_to_num(1 / (1 + np.abs(self.years[xs] - self.years[ys]) / HALF_CLOSE_YEARS))
-        return np.array([*cosines, closeness], np.float32), np.sum(supports, axis=0)
+        rows = np.array([*cosines, closeness], np.float32)
+        if self.title is not None:
+            is_one_word = np.diff(self.vectors[self.title].indptr) == 1
+            continues = (self.first_words[xs] == self.first_words[ys]) & (is_one_word[xs] | is_one_word[ys])
+            rows[self.title, (supports[self.title] == 1) & (closeness > 0) & ~continues] *= ONE_WORD_SHARE
+        return rows, np.sum(supports, axis=0)
 
     def _factors(self, cosines: np.ndarray) -> np.ndarray:
         ones = np.ones_like(cosines[0])

@@ -34,7 +34,8 @@ from recsys_spark.similarity.lists import ItemRanges, Merger, NeighborLists
 from recsys_spark.similarity.sequels import direct_sequels
 
 CONTENT_WEIGHT = 0.5
-UNLISTED_CONTENT = 0.8  # a pair that missed the list by content gets this share of its middle score
+# A pair not in the list by content gets up to this share of its middle score: half for one shared user.
+UNLISTED_CONTENT = 0.8
 SHRINKAGE = 20
 SEQUEL_RANK = 5  # a sequel is often too new for its ratings to tell, so it scores at least as this rank does
 
@@ -63,7 +64,8 @@ class HybridScorer:
         at_rated, at_alike = np.split(at, [len(rated.owner)])
         support = np.zeros(len(pairs))
         support[at_alike], support[at_rated] = alike.support, rated.support
-        content = UNLISTED_CONTENT * self._at_rank(alike, (self.top_k + 1) // 2)[owner]
+        share = UNLISTED_CONTENT * support / (support + 1)
+        content = share * self._at_rank(alike, (self.top_k + 1) // 2)[owner]
         content[at_alike] = alike.score
 
         # Scores such as lift have no upper limit, so a list whose best is above 1 is divided by that.
