@@ -8,6 +8,8 @@ from recsys_spark.settings.jobs import JOBS
 from recsys_spark.store.manifest import HISTORIES, Options
 from recsys_spark.store.runs import StoredRun, published_runs
 
+DEFAULTS_WHEN_STORED = {"term_weighting": "tfidf"}  # where today's differ
+
 
 def options_of(model: StoredRun) -> Options:
     if model.manifest.options is not None:
@@ -61,5 +63,6 @@ def _given_to(job: str, model: StoredRun) -> dict[str, Any] | None:
             left_out = {*InputSettings.model_fields, "out", "accept_changes", "verbose", "keep_runs"}
             fields = {name: field for name, field in JOBS[job].model_fields.items() if name not in left_out}
             given = {name: manifest.settings.get(name, field.default) for name, field in fields.items()}
-            return {name: value for name, value in given.items() if value != fields[name].default}
+            defaults = {name: field.default for name, field in fields.items()} | DEFAULTS_WHEN_STORED
+            return {name: value for name, value in given.items() if value not in (None, defaults[name])}
     return None
