@@ -34,7 +34,7 @@ from recsys_spark.similarity.lists import ItemRanges, Merger, NeighborLists
 from recsys_spark.similarity.sequels import direct_sequels
 
 CONTENT_WEIGHT = 0.5
-# A pair not in the list by content gets up to this share of its middle score: half for one shared user.
+# A pair not in the list by content gets up to this share of its middle score: none for one shared user.
 UNLISTED_CONTENT = 0.8
 SHRINKAGE = 20
 SEQUEL_RANK = 5  # a sequel is often too new for its ratings to tell, so it scores at least as this rank does
@@ -64,7 +64,7 @@ class HybridScorer:
         at_rated, at_alike = np.split(at, [len(rated.owner)])
         support = np.zeros(len(pairs))
         support[at_alike], support[at_rated] = alike.support, rated.support
-        share = UNLISTED_CONTENT * support / (support + 1)
+        share = UNLISTED_CONTENT * (1 - 1 / np.maximum(support, 1))
         content = share * self._at_rank(alike, (self.top_k + 1) // 2)[owner]
         content[at_alike] = alike.score
 

@@ -11,7 +11,10 @@ from recsys_spark.matrix.item_weights import ItemWeights
 
 BRACKETS_AND_ARTICLES = r" \(.*|^(the|an?) |, (the|an?)\b"
 INSTALMENT = r"(:| - |,? (part |vol\.? |chapter )?(\d+|[ivx]{2,})\b).*"  # "Jaws 2", "Alien: Covenant"
-CLOSEST = 3  # any other longer title, such as "The Matrix Reloaded", must be among so many neighbors
+
+# Any other longer title, such as "The Matrix Reloaded", must be among so many neighbors, and have this share
+# of the first item's ratings. That leaves out imitations, such as "Alien Contamination".
+CLOSEST, LEAST_SHARE = 3, 0.05
 
 
 def direct_sequels(items: pa.Table, by_content: ItemWeights) -> np.ndarray:
@@ -24,7 +27,9 @@ def direct_sequels(items: pa.Table, by_content: ItemWeights) -> np.ndarray:
 
     xs, ys = ragged.row_of(by_content.indptr), by_content.target
     continues = (series[xs] == series[ys]) & is_instalment[ys]
-    closest = np.flatnonzero(ragged.position_in_row(by_content.indptr) < CLOSEST)
+    counts = items["rating_count"].to_numpy()
+    is_known = counts[ys] >= LEAST_SHARE * counts[xs]
+    closest = np.flatnonzero((ragged.position_in_row(by_content.indptr) < CLOSEST) & is_known)
     pairs = zip(stems.take(xs[closest]).to_pylist(), names.take(ys[closest]).to_pylist(), strict=True)
     continues[closest] |= np.array([name.startswith(f"{stem} ") for stem, name in pairs], bool)
 

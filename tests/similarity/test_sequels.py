@@ -6,9 +6,10 @@ from recsys_spark.matrix.item_weights import ItemWeights
 from recsys_spark.similarity.sequels import direct_sequels
 
 
-def sequel_of_the_first(*films):
+def sequel_of_the_first(*films, counts=None):
     """The other films are its neighbors by content, best first."""
     items = pa.table({"title": films, "year": [int(film[-5:-1]) for film in films]})
+    items = items.append_column("rating_count", pa.array(counts or [100] * len(films)))
     neighbors = csr_array([[0, *range(len(films) - 1, 0, -1)]], dtype="f4")
     neighbors.resize(len(films), len(films))
     sequel = direct_sequels(items, ItemWeights.pruned(neighbors))[0]
@@ -25,6 +26,11 @@ def sequel_of_the_first(*films):
 )
 def test_the_sequel_is_the_next_in_time(film, others, sequel):
     assert sequel_of_the_first(film, *others, sequel) == sequel
+
+
+def test_a_little_known_longer_title_is_no_sequel():
+    films = "Alien (1979)", "Alien Contamination (1980)", "Alien: Resurrection (1997)"
+    assert sequel_of_the_first(*films, counts=[146, 1, 45]) == films[2]
 
 
 def test_a_remake_or_a_distant_longer_title_is_no_sequel():
