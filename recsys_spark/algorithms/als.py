@@ -28,7 +28,7 @@ from recsys_spark.algorithms.scorer import DISLIKE_NEIGHBORS, WeightedHistory
 from recsys_spark.engine.platform import is_local, read_conf, spark_context
 from recsys_spark.engine.scratch import temporary_folder
 from recsys_spark.matrix import ragged
-from recsys_spark.matrix.histories import Histories
+from recsys_spark.matrix.histories import UNKNOWN, Histories, Pairs
 from recsys_spark.matrix.item_weights import ItemWeights
 from recsys_spark.wording import counted
 
@@ -103,6 +103,16 @@ class Als(Recommender):
             indptr, np.concatenate(items, dtype="i4"), np.concatenate(scores, dtype="f8")
         )
         return ScoringInput(history, self._identity, np.concatenate(because))
+
+    def scores(self, pairs: Pairs, n_items: int) -> np.ndarray:
+        known, scores = pairs.known, np.full(len(pairs.item_idx), np.nan)
+        weights = self.weighting.weights(known)
+        for user in np.flatnonzero(ragged.row_sums(known.indptr, weights > 0)):
+            past, asked = slice(*known.indptr[user : user + 2]), slice(*pairs.indptr[user : user + 2])
+            user_factors = self._fold_in(known.item_idx[past], weights[past]).sum(axis=0)
+            items = pairs.item_idx[asked]
+            scores[asked] = np.where(items == UNKNOWN, 0, self.factors[items] @ user_factors)
+        return scores
 
     def _fold_in(self, rated: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """A row for each rating; the rows add up to the user's factors."""

@@ -12,10 +12,10 @@ import numpy as np
 
 from recsys_spark.algorithms import scorer
 from recsys_spark.algorithms.recommender import OTHER_USERS, Recommender
-from recsys_spark.algorithms.scorer import Accumulators, AllowedItems, Ranking, WeightedHistory
+from recsys_spark.algorithms.scorer import AllowedItems, Ranking, WeightedHistory, accumulators
 from recsys_spark.matrix import ragged
 from recsys_spark.matrix.histories import Histories
-from recsys_spark.matrix.item_weights import ItemWeights
+from recsys_spark.matrix.item_weights import LONGEST_ROW, ItemWeights
 
 # Plain Python adds up this many weights in about the time that it takes to load the compiled scorer.
 MOST_INTERPRETED_STEPS = 2_000_000
@@ -77,6 +77,26 @@ def make_lists(
     return RankedLists(indptr, ranking.item[filled], score[filled], reason[filled], because_idx[filled])
 
 
+def best_users(
+    recommender: Recommender, histories: Histories, n: int, items: np.ndarray, n_items: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each of `items`, its top n rows of `histories` and their scores, or -inf past a short list's end.
+
+    Ties go to the users with the most ratings, who so fill the list of an item that nobody scores.
+    """
+    from recsys_spark.algorithms import kernels
+
+    history, item_weights, _ = recommender.scoring_input(histories, LONGEST_ROW, np.ones(n_items, bool))
+    row_of_item = np.full(n_items + 1, -1)  # the extra entry serves UNKNOWN
+    row_of_item[items] = np.arange(len(items))
+    users, scores = np.zeros((len(items), n), np.int32), np.full((len(items), n), -np.inf)
+    order = np.argsort(-np.diff(histories.indptr), kind="stable")
+    work, _ = accumulators(history, item_weights, n_items + 1)
+    seen = histories.indptr, histories.item_idx
+    kernels.rank_items(history, item_weights, *seen, order, row_of_item, work, users, scores)
+    return users, scores
+
+
 def user_batches(histories: Histories, n: int) -> Iterator[Histories]:
     """Cut users into batches whose lists of n take little memory to make."""
     rows = histories.indptr + n * np.arange(len(histories) + 1)
@@ -95,15 +115,11 @@ def load_compiled_scorer() -> None:
 def _rank(
     history: WeightedHistory, item_weights: ItemWeights, candidates: AllowedItems, n: int, compiled: bool
 ) -> Ranking:
-    steps = ragged.row_sums(
-        history.indptr, item_weights.indptr[1:][history.source] - item_weights.indptr[history.source]
-    )
-    n_items, n_slots = len(candidates.allowed), len(steps) * n
-    touched = np.empty(int(steps.max(initial=0)), np.uint32)
-    work = Accumulators(np.zeros(n_items), np.zeros(n_items, bool), np.zeros(n_items, np.int32), touched)
+    work, n_steps = accumulators(history, item_weights, len(candidates.allowed))
+    n_slots = (len(history.indptr) - 1) * n
     ranking = Ranking(np.zeros(n_slots, np.int32), np.zeros(n_slots), np.zeros(n_slots, np.int64))
 
-    if compiled or steps.sum() + len(candidates.seen) + 10 * n_slots > MOST_INTERPRETED_STEPS:
+    if compiled or n_steps + len(candidates.seen) + 10 * n_slots > MOST_INTERPRETED_STEPS:
         from recsys_spark.algorithms import kernels
 
         kernels.rank_users(

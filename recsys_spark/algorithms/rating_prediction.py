@@ -1,4 +1,4 @@
-"""Predicting held-out ratings: a baseline of biases, corrected by item neighbors or by ALS."""
+"""Predicting ratings: a baseline of biases, corrected by item neighbors or by ALS."""
 
 from __future__ import annotations
 
@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from recsys_spark.evaluation.holdout import UNKNOWN, Holdout
+from recsys_spark.algorithms import kernels
+from recsys_spark.algorithms.scorer import WeightedHistory
 from recsys_spark.inputs.scale import RatingScale
 from recsys_spark.matrix import ragged
-from recsys_spark.matrix.histories import Histories
+from recsys_spark.matrix.histories import UNKNOWN, Histories, Pairs
 from recsys_spark.matrix.item_weights import ItemWeights
 from recsys_spark.matrix.slices import UserSlice
 
@@ -23,11 +24,10 @@ BIAS_ROUNDS = 2
 ITEM_DAMPING, USER_DAMPING, NEIGHBOR_DAMPING = 5, 3, 1
 # A user's standards drift, so recent ratings say more about the next.
 DRIFT_HALF_LIFE, OLD_WEIGHT = 10, 0.1
-LOOKUPS_AT_ONCE = 4_000_000
 
 
 class Predictions(NamedTuple):
-    """One for each held-out rating."""
+    """One for each pair."""
 
     rating: np.ndarray
     fell_back: np.ndarray  # True where the method had no evidence, and the baseline was used
@@ -54,11 +54,9 @@ class Baseline:
         biases = ragged.broadcast(self._user_biases(histories), histories.indptr)
         return histories.rating - self.item_level[histories.item_idx] - biases
 
-    def predict(self, holdout: Holdout, correction: np.ndarray | float = 0) -> np.ndarray:
-        biases = ragged.broadcast(self._user_biases(holdout.known), holdout.indptr)
-        return np.clip(
-            self.item_level[holdout.item_idx] + biases + correction, self.scale.low, self.scale.high
-        )
+    def predict(self, pairs: Pairs, correction: np.ndarray | float = 0) -> np.ndarray:
+        biases = ragged.broadcast(self._user_biases(pairs.known), pairs.indptr)
+        return np.clip(self.item_level[pairs.item_idx] + biases + correction, self.scale.low, self.scale.high)
 
     def _user_biases(self, histories: Histories) -> np.ndarray:
         weights = OLD_WEIGHT + np.exp2(-histories.later / DRIFT_HALF_LIFE)
@@ -75,49 +73,35 @@ def _sums_without_user_bias(item_level: np.ndarray, users: UserSlice) -> np.ndar
     return np.bincount(users.item_idx, users.rating - users.per_rating(biases), len(item_level))
 
 
-def by_baseline(baseline: Baseline, holdout: Holdout, counts: np.ndarray) -> Predictions:
-    return Predictions(baseline.predict(holdout), _cold(holdout, counts > 0))
+def by_baseline(baseline: Baseline, pairs: Pairs, counts: np.ndarray) -> Predictions:
+    return Predictions(baseline.predict(pairs), _cold(pairs, counts > 0))
 
 
-def by_neighbors(baseline: Baseline, holdout: Holdout, neighbors: ItemWeights) -> Predictions:
+def by_neighbors(baseline: Baseline, pairs: Pairs, neighbors: ItemWeights) -> Predictions:
     """Add the weighted mean of the user's residuals on the item's neighbors."""
-    known = holdout.known
-    keys = ragged.row_of(known.indptr) << 32 | known.item_idx
-    order = np.argsort(keys)
-    keys, residuals = (
-        np.append(keys[order], np.iinfo(np.int64).max),
-        np.append(baseline.residuals(known)[order], 0),
-    )
-    neighbors = neighbors.padded(len(neighbors.indptr))
-    rows = np.where(holdout.item_idx == UNKNOWN, len(neighbors.indptr) - 2, holdout.item_idx)
-    users, pulls, weights = ragged.row_of(holdout.indptr), [], []
-    n_parts = 1 + int(np.diff(neighbors.indptr)[rows].sum()) // LOOKUPS_AT_ONCE
-    for part in np.array_split(np.arange(len(rows)), n_parts):
-        indptr, entries = ragged.take_rows(neighbors.indptr, rows[part])
-        wanted = ragged.broadcast(users[part], indptr) << 32 | neighbors.target[entries]
-        at = np.searchsorted(keys, wanted)
-        similarity = neighbors.weight[entries] * (keys[at] == wanted)
-        pulls.append(ragged.row_sums(indptr, similarity * residuals[at]))
-        weights.append(ragged.row_sums(indptr, similarity))
-    pull, weight = np.concatenate(pulls), np.concatenate(weights)
-    return Predictions(baseline.predict(holdout, pull / (weight + NEIGHBOR_DAMPING)), weight == 0)
+    residuals = baseline.residuals(pairs.known)
+    rated = WeightedHistory(pairs.known.indptr, pairs.known.item_idx, residuals)
+    neighbors = neighbors.padded(len(baseline.item_level))  # the extra, empty row serves UNKNOWN
+    rows = np.where(pairs.item_idx == UNKNOWN, len(baseline.item_level) - 1, pairs.item_idx)
+    pull, weight = kernels.neighbor_sums(rated, neighbors, pairs.indptr, rows)
+    return Predictions(baseline.predict(pairs, pull / (weight + NEIGHBOR_DAMPING)), weight == 0)
 
 
-def by_factors(baseline: Baseline, holdout: Holdout, factors: np.ndarray, l2: float) -> Predictions:
+def by_factors(baseline: Baseline, pairs: Pairs, factors: np.ndarray, l2: float) -> Predictions:
     """`factors` were fitted to the baseline's residuals. Each user is folded in."""
-    known, residuals = holdout.known, baseline.residuals(holdout.known)
-    correction = np.zeros(len(holdout.rating))
-    for user in np.flatnonzero((np.diff(known.indptr) > 0) & (np.diff(holdout.indptr) > 0)):
-        past, future = slice(*known.indptr[user : user + 2]), slice(*holdout.indptr[user : user + 2])
+    known, residuals = pairs.known, baseline.residuals(pairs.known)
+    correction = np.zeros(len(pairs.item_idx))
+    for user in np.flatnonzero((np.diff(known.indptr) > 0) & (np.diff(pairs.indptr) > 0)):
+        past, future = slice(*known.indptr[user : user + 2]), slice(*pairs.indptr[user : user + 2])
         own = factors[known.item_idx[past]].astype(np.float64)
         user_factors = np.linalg.solve(
             own.T @ own + l2 * len(own) * np.eye(own.shape[1]), own.T @ residuals[past]
         )
-        correction[future] = factors[holdout.item_idx[future]] @ user_factors
-    cold = _cold(holdout, np.count_nonzero(factors, axis=1) > 0)
-    return Predictions(baseline.predict(holdout, np.where(cold, 0, correction)), cold)
+        correction[future] = factors[pairs.item_idx[future]] @ user_factors
+    cold = _cold(pairs, np.count_nonzero(factors, axis=1) > 0)
+    return Predictions(baseline.predict(pairs, np.where(cold, 0, correction)), cold)
 
 
-def _cold(holdout: Holdout, trained: np.ndarray) -> np.ndarray:
-    new_user = ragged.broadcast(np.diff(holdout.known.indptr) == 0, holdout.indptr)
-    return new_user | (holdout.item_idx == UNKNOWN) | ~trained[holdout.item_idx]
+def _cold(pairs: Pairs, trained: np.ndarray) -> np.ndarray:
+    new_user = ragged.broadcast(np.diff(pairs.known.indptr) == 0, pairs.indptr)
+    return new_user | (pairs.item_idx == UNKNOWN) | ~trained[pairs.item_idx]

@@ -16,9 +16,9 @@ import pyarrow as pa
 
 from recsys_spark import registry
 from recsys_spark.algorithms.history_weighting import DEFAULT_HALF_LIFE, HistoryWeighting
-from recsys_spark.algorithms.scorer import WeightedHistory
+from recsys_spark.algorithms.scorer import WeightedHistory, accumulators
 from recsys_spark.matrix import ragged
-from recsys_spark.matrix.histories import Histories
+from recsys_spark.matrix.histories import Histories, Pairs
 from recsys_spark.matrix.item_weights import ItemWeights
 
 if TYPE_CHECKING:
@@ -64,6 +64,14 @@ class Recommender(ABC):
     @abstractmethod
     def scoring_input(self, histories: Histories, n: int, allowed: np.ndarray) -> ScoringInput:
         """What the scorer needs to list n of the `allowed` items for each of these users."""
+
+    def scores(self, pairs: Pairs, n_items: int) -> np.ndarray:
+        """What a list would give each pair. NaN for a user whose list has only popular items."""
+        from recsys_spark.algorithms import kernels
+
+        history, item_weights, _ = self.scoring_input(pairs.known, n_items, np.ones(n_items, bool))
+        work, _ = accumulators(history, item_weights, n_items)
+        return kernels.score_pairs(history, item_weights, pairs.indptr, pairs.item_idx, work)
 
     @abstractmethod
     def to_table(self) -> tuple[pa.Table, dict[str, Any]]:

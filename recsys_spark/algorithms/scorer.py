@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from recsys_spark.matrix import ragged
 from recsys_spark.matrix.item_weights import ItemWeights
 
 DISLIKE_NEIGHBORS = 100  # a dislike lowers the scores of only so many of the item's neighbors
@@ -45,6 +46,17 @@ class Ranking(NamedTuple):
     item: np.ndarray
     score: np.ndarray
     entry: np.ndarray  # for a positive score, the entry of the history that added most to it
+
+
+def accumulators(
+    history: WeightedHistory, item_weights: ItemWeights, n_items: int
+) -> tuple[Accumulators, int]:
+    """Room to score these users one at a time, and the number of weights that they add up in all."""
+    starts, stops = item_weights.indptr[history.source], item_weights.indptr[1:][history.source]
+    steps = ragged.row_sums(history.indptr, stops - starts)
+    touched = np.empty(int(steps.max(initial=0)), np.uint32)
+    work = Accumulators(np.zeros(n_items), np.zeros(n_items, bool), np.zeros(n_items, np.int32), touched)
+    return work, int(steps.sum())
 
 
 def rank_users(

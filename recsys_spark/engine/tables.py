@@ -112,6 +112,8 @@ def spark_schema(schema: pa.Schema) -> StructType:
     }
 
     def convert(kind: pa.DataType) -> DataType:
+        if pa.types.is_struct(kind):
+            return spark_schema(pa.schema(list(kind)))
         return types.ArrayType(convert(kind.value_type)) if pa.types.is_list(kind) else plain[kind]()
 
     return types.StructType([types.StructField(field.name, convert(field.type)) for field in schema])

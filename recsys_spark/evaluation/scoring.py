@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from recsys_spark.evaluation.holdout import UNKNOWN, Holdout
+from recsys_spark.evaluation.holdout import Holdout
 from recsys_spark.evaluation.metrics import ranking_metrics, with_interval
 from recsys_spark.matrix import ragged
+from recsys_spark.matrix.histories import UNKNOWN
 from recsys_spark.matrix.item_weights import ItemWeights
 
 Metrics = dict[str, float]

@@ -16,7 +16,7 @@ from recsys_spark.inputs.catalog_columns import CatalogColumns, describe_items
 from recsys_spark.inputs.catalog_files import collect_table, read_catalog_files, table_checksum
 from recsys_spark.inputs.columns import find_column
 from recsys_spark.inputs.spark_files import explained, open_table
-from recsys_spark.settings.input import NONE, InputSettings
+from recsys_spark.settings.input import FRAME, NONE, InputSettings
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -53,7 +53,9 @@ def read_catalog(spark: SparkSession, settings: InputSettings) -> Catalog | None
     """`--items`, or else the catalog that lies beside the ratings, if there is one."""
     given = settings.items or settings.data
     options = settings.model_dump(include={"title_column", "encoding"}, exclude_defaults=True)
-    if given is None or settings.items == NONE or (given.startswith(locate.TABLE) and not settings.items):
+    if given is None or settings.items == NONE:
+        return None
+    if not settings.items and (given == FRAME or given.startswith(locate.TABLE)):
         return None
     if given.startswith(locate.TABLE):
         return _from_spark_table(open_table(spark, given), given, settings, options)
@@ -93,7 +95,7 @@ def _from_spark_table(
 
 def frame_catalog(frame: DataFrame) -> Catalog:
     """A caller's own frame. Its ids keep their type."""
-    origin = locate.origin("the DataFrame", {}, None)
+    origin = locate.origin(FRAME, {}, None)
     return _from_table(collect_table(frame, origin["data"]), InputSettings.parse({}), origin)
 
 

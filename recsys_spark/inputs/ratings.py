@@ -32,7 +32,7 @@ from recsys_spark.inputs.scan import REPORT, Scan, conclude, revise
 from recsys_spark.inputs.spelling import parse_number
 from recsys_spark.inputs.validate import Assumptions, ScanReport, Validator
 from recsys_spark.inputs.where import FileCondition, select_roles
-from recsys_spark.settings.input import NONE, InputSettings
+from recsys_spark.settings.input import FRAME, NONE, InputSettings
 from recsys_spark.terminal import printable
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ class RatingSource:
     settings: InputSettings
     files: Sequence[RatingsFile] = ()
     fallback: Callable[[], RatingSource] | None = None  # the same ratings, if tasks cannot open the files
-    is_callers_frame: bool = False  # then its ratings are taken as they are
+    as_given: bool = False  # then the ratings are numbers to compare, with no scale to check them against
 
     @cached_property
     def estimated_rows(self) -> int:
@@ -106,7 +106,7 @@ class RatingSource:
     @property
     def value_kind(self) -> ValueKind:
         kind = self.mappings[0].value_kind
-        return "as given" if self.is_callers_frame and kind in ("marks", "unknown") else kind
+        return "as given" if self.as_given and kind in ("marks", "unknown") else kind
 
     def _scale(self, values: ValueCounts) -> ScaleDecision:
         return decide_scale(values, self.value_kind, self.settings.rating_scale, self.settings.duplicates)
@@ -144,9 +144,9 @@ def _scan_task(
 def open_ratings(spark: SparkSession, settings: InputSettings) -> RatingSource:
     if settings.data is None:
         raise SettingsError("--data is required: name a ratings file, a folder, a table or a MovieLens set.")
-    options = settings.model_dump(
-        include=set(InputSettings.model_fields) - {"data", "items"}, exclude_defaults=True
-    )
+    if settings.data == FRAME:
+        raise SettingsError("This model was fitted to a DataFrame, so --data must name the ratings.")
+    options = _options_of(settings)
     if settings.data.startswith(locate.TABLE):
         origin = locate.origin(settings.data, options, None)
         source = _from_frame(spark_files.open_table(spark, settings.data), settings, origin, ["time"])
@@ -168,10 +168,19 @@ def open_ratings(spark: SparkSession, settings: InputSettings) -> RatingSource:
     return source
 
 
-def frame_source(frame: DataFrame) -> RatingSource:
+def frame_source(
+    frame: DataFrame, settings: InputSettings | None = None, as_given: bool = False
+) -> RatingSource:
     """A caller's own frame. Its ids keep their type, and typed columns go straight to the validator."""
-    source = _from_frame(frame, InputSettings.parse({}), locate.origin("the DataFrame", {}, None), [])
-    return replace(source, is_callers_frame=True)
+    settings = settings or InputSettings.parse({})
+    origin = locate.origin(FRAME, _options_of(settings), None)
+    return replace(_from_frame(frame, settings, origin, []), as_given=as_given)
+
+
+def _options_of(settings: InputSettings) -> dict[str, Any]:
+    return settings.model_dump(
+        include=set(InputSettings.model_fields) - {"data", "items"}, exclude_defaults=True
+    )
 
 
 def _from_files(

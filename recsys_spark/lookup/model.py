@@ -12,7 +12,7 @@ from recsys_spark import hints
 from recsys_spark.errors import ModelError, NotFoundError, SettingsError
 from recsys_spark.lookup import charts
 from recsys_spark.lookup.items import NO_FILTERS, SHOWN_COLUMNS, Filters, Id, ItemIndex, Row
-from recsys_spark.lookup.neighbors import TABLE_BY, NeighborTable
+from recsys_spark.lookup.neighbors import TABLE_BY, NeighborTable, stored_neighbor_tables
 from recsys_spark.lookup.search import TitleIndex, quick_hits
 from recsys_spark.store.folders import Location
 from recsys_spark.store.runs import StoredRun, required_run
@@ -48,10 +48,12 @@ class Model:
         self.simulated = run.manifest.simulated
         self.items: pa.Table = run.read("items")
         self.index = ItemIndex(self.items)
-        stored = [by for by, name in TABLE_BY.items() if run.has(name)]
-        stored.sort(key=lambda by: run.manifest.tables[TABLE_BY[by]].computed_in, reverse=True)
-        # By the values of `by`. The default, the table built last, comes first.
-        self.neighbor_tables = {by: NeighborTable(run, TABLE_BY[by], self.index) for by in stored}
+        stored = stored_neighbor_tables(run)
+        self.neighbor_tables = {by: NeighborTable(run, name, self.index) for by, name in stored.items()}
+
+    def __reduce__(self) -> tuple[type[Model], tuple[StoredRun]]:
+        """A pickle names the folder and the run, and holds none of their data."""
+        return Model, (StoredRun(self.run.folder, self.run.manifest),)
 
     @classmethod
     def open(cls, uri: Location = "model") -> Model:

@@ -95,3 +95,9 @@ class NeighborTable:
         if positions.null_count:
             raise ModelError(f"The table {self.name} names items that `items` lacks. Build the model again.")
         return to_numpy(positions)
+
+
+def stored_neighbor_tables(run: StoredRun) -> dict[str, str]:
+    """The run's tables, by the values of `by`. The default, the table built last, comes first."""
+    stored = [(by, name) for by, name in TABLE_BY.items() if run.has(name)]
+    return dict(sorted(stored, key=lambda pair: run.manifest.tables[pair[1]].computed_in, reverse=True))

@@ -30,7 +30,7 @@ def table_name(algorithm: str) -> str:
 def stored_algorithms(run: StoredRun) -> dict[str, dict[str, Any]]:
     """What is known about each of the model's recommenders. The one in use comes first."""
     tables = [table for name, table in run.manifest.tables.items() if name.startswith(PREFIX)]
-    tables.sort(key=lambda table: table.run_id, reverse=True)
+    tables.sort(key=lambda table: table.computed_in, reverse=True)
     stored = {table.about["algorithm"]: table.about for table in tables}
     listed = run.manifest.tables.get("recommendations")
     if listed and listed.about["algorithm"] in stored:  # so that batch and online lists agree

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from recsys_spark.matrix import ragged
 
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from recsys_spark.matrix.slices import UserSlice
 
 OLDEST = 2**32 - 1  # seconds; a rating with no time counts as this old
+UNKNOWN = -1  # the item_idx of an item that the model lacks
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,25 @@ class Histories:
         span = slice(indptr[0], indptr[-1])
         ids = self.user_ids[start:stop]
         return Histories(ids, indptr - indptr[0], self.item_idx[span], self.rating[span], self.later[span])
+
+    def of_users(self, user_ids: pa.Array) -> Histories:
+        """A row for each of these ids, which is empty for an unknown one."""
+        rows = pc.index_in(user_ids, self.user_ids.cast(user_ids.type)).fill_null(len(self)).to_numpy()
+        indptr, entries = ragged.take_rows(np.append(self.indptr, self.indptr[-1]), rows)
+        return Histories(user_ids, indptr, self.item_idx[entries], self.rating[entries], self.later[entries])
+
+    def where(self, keep: np.ndarray) -> Histories:
+        indptr = ragged.filtered(self.indptr, keep)
+        return Histories(self.user_ids, indptr, self.item_idx[keep], self.rating[keep], self.later[keep])
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Items to score: user u of `known` has `item_idx[indptr[u]:indptr[u + 1]]`, which may be UNKNOWN."""
+
+    known: Histories
+    indptr: np.ndarray
+    item_idx: np.ndarray
 
 
 def latest_first(

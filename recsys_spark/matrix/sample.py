@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -33,9 +33,22 @@ def sample_users(users: UserSlice, share: float, seed: int = 0) -> UserSlice:
 
 def collect_sample(packed: PackedRatings, share: float, seed: int = 0) -> UserSlice:
     """A share of the users, as one slice on the driver."""
+    return _collect(packed, lambda users: sample_users(users, share, seed), share)
 
+
+def collect_users(packed: PackedRatings, user_ids: pa.Array) -> UserSlice:
+    """Those of these users who have ratings, as one slice on the driver. Ids are matched as text."""
+    wanted = user_ids.cast(pa.string())
+
+    def select(users: UserSlice) -> UserSlice:
+        return users.where(users.per_rating(np.array(pc.is_in(users.user_ids.cast(pa.string()), wanted))))
+
+    return _collect(packed, select, len(wanted) / packed.n_users)
+
+
+def _collect(packed: PackedRatings, select: Callable[[UserSlice], UserSlice], share: float) -> UserSlice:
     def of_slice(users: UserSlice) -> UserSlice:
-        return replace(sample_users(users, share, seed), item_ids=None)  # the driver has those already
+        return replace(select(users), item_ids=None)  # the driver has those already
 
     parts = packed.collect("Sampling users", of_slice, n_bytes=int(20 * min(share, 1) * packed.n_ratings))
     return replace(join_slices(parts), item_ids=packed.item_ids)

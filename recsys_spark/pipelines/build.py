@@ -8,8 +8,8 @@ from recsys_spark.algorithms.neighbor_tables import NeighborTables
 from recsys_spark.algorithms.recommender import algorithm_named
 from recsys_spark.algorithms.training import TrainingData
 from recsys_spark.pipelines.common import Inputs, loaded, publishing
-from recsys_spark.pipelines.content import content_neighbors, required_content, write_content
-from recsys_spark.pipelines.neighbors import rating_neighbors, write_neighbors
+from recsys_spark.pipelines.content import required_content, write_content
+from recsys_spark.pipelines.neighbors import write_neighbors
 from recsys_spark.pipelines.recommend_all import write_recommendations
 from recsys_spark.pipelines.recommender import neighbor_tables, store_recommender
 from recsys_spark.pipelines.remembered import JobRequest
@@ -18,6 +18,8 @@ from recsys_spark.pipelines.stored_ratings import write_histories
 from recsys_spark.settings.jobs import BuildJob, RecommendAllJob
 from recsys_spark.settings.recommend import DEFAULT_ALGORITHM
 from recsys_spark.settings.similarity import ContentSettings, NeighborSettings
+from recsys_spark.similarity.lists import NeighborLists
+from recsys_spark.similarity.neighbors import log_work
 from recsys_spark.store.publish import NewRun
 from recsys_spark.store.runs import StoredRun
 
@@ -30,25 +32,24 @@ def run(spark: SparkSession, request: JobRequest[BuildJob]) -> StoredRun:
     settings = request.settings
     with loaded(spark, request) as inputs, publishing(inputs, request) as new:
         if inputs.ratings:
-            tables = _write_neighbor_tables(new, inputs, settings)
+            log_work(inputs.packed, settings)
+            tables = neighbor_tables(inputs, settings)
+            write_neighbor_tables(new, inputs, settings, tables)
             _write_recommenders(new, inputs, settings, tables, _last_recommend_all(request))
         else:
             write_content(new, required_content(inputs, settings), settings)
     return new.published
 
 
-def _write_neighbor_tables(new: NewRun, inputs: Inputs, settings: BuildJob) -> NeighborTables:
-    by_content = content_neighbors(inputs, settings)
-    by_ratings = rating_neighbors(inputs, settings).keep()
-    tables = neighbor_tables(inputs, settings)
-    tables.find_by_ratings, tables.find_by_content = lambda: by_ratings, lambda: by_content
+def write_neighbor_tables(new: NewRun, inputs: Inputs, settings: BuildJob, tables: NeighborTables) -> None:
+    by_content, by_ratings = tables.find_by_content(), tables.find_by_ratings()
+    assert isinstance(by_ratings, NeighborLists)
     write_neighbors(new, "neighbors", by_ratings, settings)
-    if by_content:
+    if isinstance(by_content, NeighborLists):
         write_content(new, by_content, settings)
         hybrid = tables.hybrid(inputs.items, inputs.packed)
         about = {"measure": f"{settings.measure} and content"}
         new.write("hybrid_neighbors", hybrid.table(), ["neighbors", "content_neighbors"], about)
-    return tables
 
 
 def _write_recommenders(

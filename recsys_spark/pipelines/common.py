@@ -17,7 +17,7 @@ from recsys_spark.engine.tables import DriverTable
 from recsys_spark.errors import SettingsError
 from recsys_spark.inputs.catalog import Catalog, read_catalog
 from recsys_spark.inputs.items import items_table
-from recsys_spark.inputs.ratings import open_ratings
+from recsys_spark.inputs.ratings import RatingSource, open_ratings
 from recsys_spark.matrix.pack import DUPLICATES, pack
 from recsys_spark.matrix.packed import PackedRatings
 from recsys_spark.pipelines import exclusions
@@ -69,22 +69,25 @@ def loaded(spark: SparkSession, request: JobRequest[Job]) -> Iterator[Inputs]:
     request.log_remembered(with_input=True)
     settings = request.settings
     source = open_ratings(spark, settings) if settings.data else None
-    catalog = read_catalog(spark, settings)
-    rules = exclusions.rules_for(spark, request, read_files_again=True)
-
     with open_exchange(spark, settings) as exchange:
-        packed, ratings_origin = None, None
-        if source:
-            fits = request.job not in ("neighbors", "content")
-            packed = pack(exchange, source, times=fits, needs_scale=fits and request.job != "report")
-            ratings_origin = source.origin | {"checksum": f"{packed.checksum:016x}"}
-            _log_input(packed, ratings_origin)
-        origin = {"ratings": ratings_origin, "catalog": catalog.origin if catalog else None}
-        model = request.model if request.model and request.model.manifest.made_from(origin) else None
-        items = items_table(catalog, packed.items if packed else None, packed.titles if packed else None)
-        unblocked = exclusions.unblocked(rules, items)
-        listable = unblocked & listable_items(items, (), settings.min_mean)
-        yield Inputs(exchange, packed, catalog, items, origin, model, rules, unblocked, listable)
+        yield load(exchange, request, source)
+
+
+def load(exchange: Exchange, request: JobRequest[Job], source: RatingSource | None) -> Inputs:
+    catalog = read_catalog(exchange.spark, request.settings)
+    rules = exclusions.rules_for(exchange.spark, request, read_files_again=True)
+    packed, ratings_origin = None, None
+    if source:
+        fits = request.job not in ("neighbors", "content")
+        packed = pack(exchange, source, times=fits, needs_scale=fits and request.job != "report")
+        ratings_origin = source.origin | {"checksum": f"{packed.checksum:016x}"}
+        _log_input(packed, ratings_origin)
+    origin = {"ratings": ratings_origin, "catalog": catalog.origin if catalog else None}
+    model = request.model if request.model and request.model.manifest.made_from(origin) else None
+    items = items_table(catalog, packed.items if packed else None, packed.titles if packed else None)
+    unblocked = exclusions.unblocked(rules, items)
+    listable = unblocked & listable_items(items, (), request.settings.min_mean)
+    return Inputs(exchange, packed, catalog, items, origin, model, rules, unblocked, listable)
 
 
 def uses_stored_input(request: JobRequest[Job]) -> bool:
@@ -98,17 +101,22 @@ def uses_stored_input(request: JobRequest[Job]) -> bool:
 @contextmanager
 def stored(spark: SparkSession, request: JobRequest[Job]) -> Iterator[Inputs]:
     """The ratings and items that the model holds, whatever has happened to its input since."""
+    assert request.model is not None
+    log.info("Using the ratings that build %d stored. `build` reads today's.", request.model.manifest.build)
+    request.log_remembered(with_input=False)
+    with open_exchange(spark, request.settings) as exchange:
+        yield load_stored(exchange, request)
+
+
+def load_stored(exchange: Exchange, request: JobRequest[Job]) -> Inputs:
     model = request.model
     assert model is not None and model.has(HISTORIES)
-    log.info("Using the ratings that build %d stored. `build` reads today's.", model.manifest.build)
-    request.log_remembered(with_input=False)
-    rules = exclusions.rules_for(spark, request, read_files_again=False)
+    rules = exclusions.rules_for(exchange.spark, request, read_files_again=False)
     items, origin = model.read("items").drop_columns("listable"), model.manifest.origin
-    with open_exchange(spark, request.settings) as exchange:
-        packed = read_histories(exchange, model, items)
-        _log_input(packed, origin["ratings"])
-        unblocked = exclusions.unblocked(rules, items)
-        yield Inputs(exchange, packed, None, items, origin, model, rules, unblocked, unblocked)
+    packed = read_histories(exchange, model, items)
+    _log_input(packed, origin["ratings"])
+    unblocked = exclusions.unblocked(rules, items)
+    return Inputs(exchange, packed, None, items, origin, model, rules, unblocked, unblocked)
 
 
 @contextmanager

@@ -18,12 +18,16 @@ from recsys_spark.engine.tables import DriverTable
 from recsys_spark.errors import ConflictError
 from recsys_spark.evaluation import scoring
 from recsys_spark.evaluation.metrics import with_interval
+from recsys_spark.inputs.ratings import open_ratings
+from recsys_spark.matrix.pack import pack
+from recsys_spark.matrix.packed import PackedRatings
 from recsys_spark.pipelines.common import Inputs, loaded
 from recsys_spark.pipelines.experiment import Experiment
 from recsys_spark.pipelines.recommender import neighbor_tables
 from recsys_spark.pipelines.remembered import JobRequest
 from recsys_spark.pipelines.runner import job
 from recsys_spark.registry import ALGORITHMS
+from recsys_spark.settings.input import COUNTS, NONE, InputSettings
 from recsys_spark.store.publish import RunSource, new_run
 from recsys_spark.store.runs import StoredRun
 from recsys_spark.terminal import print_table
@@ -51,21 +55,13 @@ SCHEMA = pa.schema(
 def run(spark: SparkSession, request: JobRequest[EvaluateJob]) -> None:
     settings = request.settings
     with loaded(spark, request) as inputs:
-        experiment, algorithms = Experiment.of(inputs, settings, settings.seed), _algorithms(inputs, settings)
-        tables = neighbor_tables(experiment.training, settings)
-        results = [
-            *_ranking(experiment, tables, algorithms, settings),
-            *_rating(experiment, tables, algorithms, settings),
-            *_neighbors(experiment, tables, settings),
-        ]
-        about = {
-            "split": settings.split,
-            "n": settings.n,
-            "users": int(np.count_nonzero(np.diff(experiment.holdout.indptr))),
-            "test_ratings": len(experiment.holdout.rating),
-            "training_ratings": experiment.training.packed.n_ratings,
-            "simulated": inputs.origin["ratings"]["simulated"],
-        }
+        test = None
+        if settings.test:
+            of_test = settings_for_test(inputs, settings).model_copy(
+                update={"data": settings.test, "items": NONE}
+            )
+            test = pack(inputs.exchange, open_ratings(spark, of_test))
+        results, about = compare(inputs, test, settings)
         if settings.as_json:
             print(json.dumps(about | {"results": results}, indent=2, allow_nan=False))
         else:
@@ -75,6 +71,39 @@ def run(spark: SparkSession, request: JobRequest[EvaluateJob]) -> None:
             _add_to(inputs.model, table, about, settings)
         elif request.model:
             log.info("The model in --out was built from another input, so these figures are not added to it.")
+
+
+def settings_for_test(inputs: Inputs, settings: EvaluateJob) -> InputSettings:
+    """How to read test ratings: as the training ones were, whatever their own values would suggest."""
+    if inputs.packed.scale.explicit:
+        same: dict[str, str] = {"duplicates": settings.duplicates or "latest"}
+    else:
+        same = {"rating_scale": COUNTS}
+    return settings.model_copy(update=same | {"title_column": NONE})
+
+
+def compare(
+    inputs: Inputs, test: PackedRatings | None, settings: EvaluateJob
+) -> tuple[list[Result], dict[str, Any]]:
+    """The figures, and what they were taken on. Without `test`, a part of the inputs is held out."""
+    if test:
+        experiment = Experiment.with_test(inputs, test, settings)
+    else:
+        experiment = Experiment.of(inputs, settings, settings.seed)
+    tables, algorithms = neighbor_tables(experiment.training, settings), _algorithms(inputs, settings)
+    results = [
+        *_ranking(experiment, tables, algorithms, settings),
+        *_rating(experiment, tables, algorithms, settings),
+        *_neighbors(experiment, tables, settings),
+    ]
+    return results, {
+        "split": "given" if test else settings.split,
+        "n": settings.n,
+        "users": int(np.count_nonzero(np.diff(experiment.holdout.indptr))),
+        "test_ratings": len(experiment.holdout.rating),
+        "training_ratings": experiment.training.packed.n_ratings,
+        "simulated": inputs.origin["ratings"]["simulated"],
+    }
 
 
 def _add_to(model: StoredRun, table: DriverTable, about: dict[str, Any], settings: EvaluateJob) -> None:

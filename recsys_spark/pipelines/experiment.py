@@ -17,7 +17,10 @@ from recsys_spark.evaluation.holdout import Holdout
 from recsys_spark.evaluation.splits import Split, plan_split
 from recsys_spark.inputs.items import items_table
 from recsys_spark.matrix import ragged
-from recsys_spark.matrix.sample import collect_sample
+from recsys_spark.matrix.histories import UNKNOWN, Histories
+from recsys_spark.matrix.packed import PackedRatings
+from recsys_spark.matrix.sample import collect_sample, collect_users
+from recsys_spark.settings.evaluate import SplitSettings
 
 if TYPE_CHECKING:
     from recsys_spark.pipelines.common import Inputs
@@ -48,6 +51,30 @@ class Experiment:
                 f"--split {settings.split} holds out nothing: there are too few ratings for each user, "
                 "or too few different times. Raise --test-share, or try --split random."
             )
+        return Experiment._of_parts(training, holdout, settings)
+
+    @staticmethod
+    def with_test(training: Inputs, test: PackedRatings, settings: EvaluateJob) -> Experiment:
+        sample = collect_sample(test, settings.max_users / test.n_users, settings.seed)
+        known = Histories.of(collect_users(training.packed, sample.user_ids))
+        holdout = Holdout.of_test(known, sample, training.items["item_id"].combine_chunks(), settings.seed)
+        is_new_item, is_new_user = holdout.item_idx == UNKNOWN, np.diff(holdout.known.indptr) == 0
+        if is_new_item.all():
+            raise DataError(
+                f"No item of the test ratings is in the training ratings. Their ids are like "
+                f"{test.item_ids[0].as_py()!r} and {training.packed.item_ids[0].as_py()!r}."
+            )
+        for count, note in (
+            (is_new_user.sum(), "Test users with no training rating, who get the popular list"),
+            (is_new_item.sum(), "Test ratings of unknown items, which no list can hold"),
+            (holdout.n_repeats, "Test ratings that repeat a training pair, which no list can hold"),
+        ):
+            if count:
+                log.warning("%s: %s", note, f"{count:,}")
+        return Experiment._of_parts(training, holdout, settings)
+
+    @staticmethod
+    def _of_parts(training: Inputs, holdout: Holdout, settings: SplitSettings) -> Experiment:
         data = TrainingData(training.packed, len(training.items))
         relevant_from = data.scale.good if settings.relevant_from is None else settings.relevant_from
         return Experiment(training, holdout, data, relevant_from, settings.n)

@@ -6,7 +6,7 @@ import logging
 from typing import TYPE_CHECKING
 
 from recsys_spark.errors import SettingsError
-from recsys_spark.pipelines.common import Inputs, loaded, publishing
+from recsys_spark.pipelines.common import loaded, publishing
 from recsys_spark.pipelines.remembered import JobRequest
 from recsys_spark.pipelines.runner import job
 from recsys_spark.settings.jobs import NeighborsJob
@@ -30,12 +30,9 @@ def run(spark: SparkSession, request: JobRequest[NeighborsJob]) -> None:
         if settings.of == "users":
             write_neighbors(new, "user_neighbors", find_user_neighbors(inputs.packed, settings), settings)
         else:
-            write_neighbors(new, "neighbors", rating_neighbors(inputs, settings), settings)
-
-
-def rating_neighbors(inputs: Inputs, settings: NeighborSettings) -> NeighborLists:
-    log_work(inputs.packed, settings)
-    return find_neighbors(inputs.packed, settings, inputs.listable)
+            log_work(inputs.packed, settings)
+            lists = find_neighbors(inputs.packed, settings, inputs.listable)
+            write_neighbors(new, "neighbors", lists, settings)
 
 
 def write_neighbors(new: NewRun, table: str, lists: NeighborLists, settings: NeighborSettings) -> None:

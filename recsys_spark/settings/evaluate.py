@@ -1,8 +1,8 @@
 """Options of `evaluate` and `tune`."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from recsys_spark.settings.base import Settings, split_commas
 from recsys_spark.settings.recommend import LONGEST_LIST, Algorithm
@@ -25,11 +25,22 @@ class SplitSettings(Settings):
 
 
 class EvaluateSettings(SplitSettings):
+    test: str | None = Field(
+        None,
+        min_length=1,
+        description="Your own held-out ratings, read as --data is. All of --data is then fitted.",
+    )
     algorithms: Annotated[tuple[Algorithm, ...] | None, BeforeValidator(split_commas)] = Field(
         None,
         min_length=1,
         description="What to compare, as a,b,c. By default all; past 2M ratings, all but als and user-knn.",
     )
+
+    @model_validator(mode="after")
+    def _is_split_once(self) -> Self:
+        if self.test and self.model_fields_set & {"split", "test_share"}:
+            raise ValueError("--test is already held out, so it does not go with --split or --test-share.")
+        return self
 
 
 class TuneSettings(SplitSettings):

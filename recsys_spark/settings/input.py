@@ -10,6 +10,7 @@ from recsys_spark.settings.base import Settings
 
 NONE = "none"
 COUNTS = "counts"
+FRAME = "the DataFrame"  # in the place of --data
 TIME_FORMATS = ("day-first", "month-first", "seconds", "milliseconds", "spreadsheet")
 
 

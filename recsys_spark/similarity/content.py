@@ -26,6 +26,7 @@ from recsys_spark.similarity.measures.base import Measure, dot_product
 from recsys_spark.similarity.measures.cosine import COSINE
 from recsys_spark.similarity.neighbors import self_join
 from recsys_spark.similarity.terms import Terms, terms_by_field
+from recsys_spark.terminal import printable
 from recsys_spark.wording import counted
 
 if TYPE_CHECKING:
@@ -53,7 +54,8 @@ def find_content_neighbors(
     fields, ids = terms_by_field(catalog, settings), items["item_id"].combine_chunks()
     if not fields:
         return None
-    log.info("Comparing %s by content", counted(len(catalog.table), "item"))
+    names = printable(", ".join(fields))
+    log.info("Comparing %s by content: %s (--fields)", counted(len(catalog.table), "item"), names)
     item_idx = pc.index_in(catalog.table["item_id"].cast(ids.type), ids).to_numpy()
     if settings.is_plain_cosine or len(fields) == 1:
         (counts,) = _count_terms(exchange, [Terms.joined(list(fields.values()))], item_idx, len(ids))

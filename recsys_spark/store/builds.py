@@ -41,7 +41,10 @@ def tables_to_keep(new: Manifest, previous: Manifest, damaged: set[str]) -> tupl
         return [], dict.fromkeys(others, "made from another input")
     left_out = {name: "its files are damaged" for name in others if name in damaged}
     # `items` has the same rows in the same order whenever the input is the same.
-    changed = {name for name, table in new.tables.items() if not table.filtered_from} - {"items"}
+    before = {name: table.computed_in for name, table in previous.tables.items()}
+    changed = {name for name, table in new.tables.items() if table.computed_in != before.get(name)} - {
+        "items"
+    }
     changed |= left_out.keys()
     while stale := {name for name, table in others.items() if changed & set(table.depends_on)} - changed:
         for name in sorted(stale):

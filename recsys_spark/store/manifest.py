@@ -34,7 +34,7 @@ class TableEntry:
     depends_on: list[str]
     about: dict[str, Any]
     footers: dict[str, list[int]] = field(default_factory=dict)  # name -> length and CRC-32 of its footer
-    filtered_from: str | None = None  # the run that computed the table, if blocked items were removed later
+    filtered_from: str | None = None  # the run that computed the table, if it was copied or filtered later
 
     @property
     def computed_in(self) -> str:

@@ -74,8 +74,12 @@ class NewRun:
         table: Writable,
         depends_on: Iterable[str] = (),
         about: Mapping[str, Any] | None = None,
+        computed_in: str | None = None,
     ) -> int:
-        """Write one table and return its row count. A later run that rebuilds `depends_on` drops it."""
+        """Write one table and return its row count. A later run that rebuilds `depends_on` drops it.
+
+        `computed_in` is the run that the rows come from, if they were only copied or filtered since.
+        """
         self._check_quality()  # refuse a shrunken input before the work, not after it
         path = table_folder(self._draft.run_id, name)
         with explained("write to", self.folder.uri):
@@ -91,7 +95,14 @@ class NewRun:
                 "--out must be a folder that the driver and every executor share."
             )
         self._tables[name] = TableEntry(
-            self._draft.run_id, stored, lists, files, list(depends_on), dict(about or {}), footers
+            self._draft.run_id,
+            stored,
+            lists,
+            files,
+            list(depends_on),
+            dict(about or {}),
+            footers,
+            computed_in,
         )
         return stored
 
@@ -103,8 +114,7 @@ class NewRun:
         """Replace a kept table by some of its rows. What was made from it stays valid."""
         assert self._base is not None
         whole = self._base.manifest.tables[name]
-        self.write(name, rows, whole.depends_on, whole.about)
-        self._tables[name] = replace(self._tables[name], filtered_from=whole.computed_in)
+        self.write(name, rows, whole.depends_on, whole.about, whole.computed_in)
 
     def _kept_of(self, run: StoredRun | None) -> tuple[list[str], dict[str, str]]:
         return builds.tables_to_keep(self._draft, run.manifest, set(run.damaged())) if run else ([], {})
