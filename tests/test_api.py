@@ -54,3 +54,14 @@ def test_a_failed_call_and_a_job_keep_nothing(spark, cli, kept, tmp_path):
         tmp_path / "model",
     )
     assert kept() == 0
+
+
+def test_item_neighbors_takes_column_names_and_runtime_options(spark, tmp_path):
+    rows = [(1, "a", 5.0), (1, "b", 5.0), (2, "a", 1.0), (2, "c", 1.0)]
+    frame = spark.createDataFrame(rows, ["who", "what", "how"])
+    columns = {"user_column": "who", "item_column": "what", "rating_column": "how"}
+    table = recsys_spark.item_neighbors(frame, shrinkage=0, task_memory=64, scratch=str(tmp_path), **columns)
+    assert table.where("item_id = 'a'").first().score == pytest.approx(25 / (26**0.5 * 5))
+    assert any(tmp_path.iterdir())
+    recsys_spark.release(table)
+    assert not any(tmp_path.iterdir())

@@ -6,6 +6,7 @@ Models go under OUT, which may be any URI; other results go in the local folder 
 JOIN_WHERE narrows the input of the join engine, which is slow by design.
 """
 
+import json
 import os
 import sys
 import time
@@ -14,6 +15,7 @@ from pathlib import Path
 
 from pyspark.sql import SparkSession
 
+from recsys_spark import release
 from recsys_spark.cli import run
 
 # Each setting that `tune` tries costs a fit or several Spark jobs, and they all take the same route.
@@ -47,6 +49,33 @@ def jobs(data, out, results):
     }
 
 
+def use_the_estimator(spark, data, out, results, scratch):
+    """In a Pipeline, through saving and loading. What it answers goes in `results`."""
+    from pyspark.ml import Pipeline, PipelineModel
+
+    from recsys_spark.ml import NdcgEvaluator, Recommender
+
+    ratings = spark.read.csv(
+        f"{data}/ratings.csv", "userId int, movieId int, rating float, timestamp long", header=True
+    )
+    test, train = (ratings.where(f"timestamp % 500 {sign} 20") for sign in ("<", ">="))
+    fitted = Pipeline(stages=[Recommender(rankCol="rank", scratch=scratch)]).fit(train)
+    fitted.save(f"{out}/pipeline")
+    (model,) = PipelineModel.load(f"{out}/pipeline").stages
+    scored, some = model.transform(test), test.where("userId <= 20")
+    frames = {
+        "scored": scored.where("userId <= 20"),
+        "for all": model.recommendForAllUsers(3).where("userId <= 20"),
+        "for users": model.recommendForUserSubset(some, 3),
+        "for items": fitted.stages[0].recommendForItemSubset(some.where("userId <= 3"), 3),
+        "similar": fitted.stages[0].similarItems(2).where("item_id <= 20"),
+    }
+    answers = {name: sorted(frame.collect()) for name, frame in frames.items()}
+    answers["ndcg"] = round(NdcgEvaluator().evaluate(scored), 9)
+    Path(results, "estimator.json").write_text(json.dumps(answers))
+    release()
+
+
 def forbid_what_serverless_forbids(spark):
     def refuse(*_, **__):
         raise RuntimeError("[NOT_SUPPORTED_WITH_SERVERLESS]")
@@ -77,6 +106,8 @@ def main(data, out, results, *properties):
         with Path(results, f"{name}.out").open("w") as output, redirect_stdout(output):
             run(arguments + scratch)
         print(f"took {time.monotonic() - started:.0f} s", file=sys.stderr, flush=True)
+    print("===== estimator", file=sys.stderr, flush=True)
+    use_the_estimator(spark, data, out, results, scratch[-1] if scratch else None)
     assert dict(spark.sql("SET").collect()) == settings_before  # and the session is still alive
 
 

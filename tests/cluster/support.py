@@ -112,6 +112,10 @@ def assert_same_results(folder, expected):
     lists, expected_lists = (tables(side / "als")["recommendations"] for side in (folder, expected))
     pd.testing.assert_frame_equal(lists[["user_id", "rank"]], expected_lists[["user_id", "rank"]])
     assert figures(folder) == pytest.approx(figures(expected))
+    answers, expected_answers = (
+        json.loads((side / "estimator.json").read_text()) for side in (folder, expected)
+    )
+    assert answers == expected_answers and all(answers.values())
     assert (folder / "report.html").stat().st_size > 0
 
 
