@@ -19,6 +19,7 @@ from benchmarks.real_data import data_folder
 from benchmarks.timing import compare
 from recsys_spark import read_ratings, release
 from recsys_spark.ml import Recommender
+from tests.cluster import support
 from tests.cluster.servers import standalone_cluster
 
 DATA_SETS = {
@@ -47,6 +48,7 @@ def main(only: str | None) -> None:
 
 
 def speed() -> None:
+    support.LONGEST_COMMAND = 7200  # seconds; ALS alone may take half an hour
     with tempfile.TemporaryDirectory() as scratch, standalone_cluster(Path(scratch) / "servers") as cluster:
         submit = Submitter(cluster.url, Path(scratch))
         (submit.folder / "events").mkdir()
