@@ -64,6 +64,8 @@ class Experiment:
                 f"No item of the test ratings is in the training ratings. Their ids are like "
                 f"{test.item_ids[0].as_py()!r} and {training.packed.item_ids[0].as_py()!r}."
             )
+        if holdout.n_repeats == len(holdout.rating):
+            raise DataError("Every test rating is also a training rating. Keep the test part out of --data.")
         for count, note in (
             (is_new_user.sum(), "Test users with no training rating, who get the popular list"),
             (is_new_item.sum(), "Test ratings of unknown items, which no list can hold"),

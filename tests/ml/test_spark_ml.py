@@ -12,7 +12,7 @@ from pyspark.ml.evaluation import RegressionEvaluator
 from pyspark.ml.feature import SQLTransformer
 from pyspark.ml.tuning import CrossValidator, CrossValidatorModel, ParamGridBuilder
 
-from recsys_spark import evaluate, read_ratings, release
+from recsys_spark import RecsysError, evaluate, read_ratings, release
 from recsys_spark.ml import NdcgEvaluator, Recommender
 from scripts.checkout import ROOT
 
@@ -103,6 +103,13 @@ def test_the_evaluators_agree_with_evaluate_and_with_a_plain_computation(
     assert json.loads(printed)["results"][0]["ndcg"] == pytest.approx(np.mean(per_user))
     assert "unknown items, which no list can hold: 1" in cli.stderr
     release(model)
+
+
+def test_a_test_part_that_cannot_be_scored_is_refused(frame):
+    with pytest.raises(RecsysError, match="also a training rating"):
+        evaluate(frame, frame.where("stars = 5"), **COLUMNS)
+    with pytest.raises(RecsysError, match="No item of the test ratings"):
+        evaluate(frame, frame.selectExpr("who", "length(what) AS what"), **COLUMNS)
 
 
 def test_rmse_on_a_random_split_of_real_ratings(spark, real_data):
