@@ -45,6 +45,7 @@ def main(only: str | None) -> None:
         spark.sparkContext.setLogLevel("ERROR")
         for name, options in DATA_SETS.items():
             quality(spark, name, options)
+        quality(spark, "ml-latest-small-2018", {"time_column": "none"})  # so the split is random
 
 
 def speed() -> None:
@@ -69,7 +70,7 @@ def quality(spark: SparkSession, name: str, options: dict[str, str]) -> None:
     fitting, validation = split(train)
 
     def ndcg(estimator: ALS | Recommender, train: pd.DataFrame, test: pd.DataFrame) -> float:
-        model = estimator.fit(spark.createDataFrame(train))
+        model = estimator.fit(spark.createDataFrame(train.dropna(axis="columns")))
         n = 10 + (int(train.groupby("user_id").size().max()) if isinstance(estimator, ALS) else 0)
         lists = model.recommendForAllUsers(n).selectExpr("user_id", "inline(recommendations)")
         lists = lists.toArrow().to_pandas()
@@ -83,8 +84,11 @@ def quality(spark: SparkSession, name: str, options: dict[str, str]) -> None:
 
     best = max(GRID, key=lambda settings: ndcg(als(settings), fitting, validation))
     theirs, ours = ndcg(als(best), train, test), ndcg(Recommender(implicitPrefs=not are_marks), train, test)
-    print(f"{name}: nDCG@10 {ours:.3f}; ALS with {best} {theirs:.3f}; {ours / theirs:.2f}x", flush=True)
-    if are_marks:
+    print(
+        f"{name} {options}: nDCG@10 {ours:.3f}; ALS with {best} {theirs:.3f}; {ours / theirs:.2f}x",
+        flush=True,
+    )
+    if are_marks and not options:
         held = ratings.sample(frac=0.2, random_state=0)
         model = Recommender().fit(spark.createDataFrame(ratings.drop(held.index)))
         rmse = RegressionEvaluator(labelCol="rating").evaluate(model.transform(spark.createDataFrame(held)))
