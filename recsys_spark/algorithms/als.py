@@ -168,8 +168,8 @@ def fit_item_factors(
             numUserBlocks=n_blocks,
             numItemBlocks=n_blocks,
         ).fit(triples)
-        fitted: Any = model.itemFactors.toPandas()
-    factors[fitted["id"]] = np.stack(fitted["features"])
+        for item_idx, features in model.itemFactors.toLocalIterator():
+            factors[item_idx] = features
     return factors
 
 

@@ -5,7 +5,6 @@ import os
 import signal
 import threading
 import tomllib
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
@@ -49,8 +48,6 @@ def _run(name: str, settings: Job) -> None:
     else:  # PySpark logs a failed query's whole stack, even one that we catch and explain
         for noisy in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
             logging.getLogger(noisy).disabled = True
-    # The jobs give Spark only Arrow data, and are tested with pandas 3.
-    warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas", FutureWarning)
     module = f"recsys_spark.pipelines.{name.replace('-', '_')}"
     with _sigterm_as_an_error(), spark_session(settings, meanwhile=lambda: import_module(module)) as spark:
         published = import_module(module).run(spark, settings)

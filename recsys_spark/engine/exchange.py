@@ -18,6 +18,7 @@ import logging
 import math
 import re
 import time
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -183,6 +184,13 @@ class Exchange(ABC):
 def as_frame(spark: SparkSession, partitions: Partitions) -> DataFrame:
     """For a number, one row in each of so many partitions, which adaptive execution cannot merge."""
     return spark.range(0, partitions, 1, max(partitions, 1)) if isinstance(partitions, int) else partitions
+
+
+def map_in_arrow(frame: DataFrame, function: Callable[[Batches], Batches], schema: Any) -> DataFrame:
+    """Without the warning about pandas 3 that PySpark gives at every call: no pandas is involved."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas", FutureWarning)
+        return frame.mapInArrow(function, schema)
 
 
 def task_indices(batches: Batches) -> Iterator[int]:

@@ -27,6 +27,7 @@ from recsys_spark.engine.exchange import (
     Partitions,
     StageInput,
     StageOutput,
+    map_in_arrow,
     task_indices,
 )
 from recsys_spark.engine.progress import progress_bar
@@ -123,7 +124,7 @@ class LocalExchange(Exchange):
         if isinstance(partitions, int):  # with no rows to read, Spark SQL need not start, which saves seconds
             indices = self.spark.sparkContext.parallelize(range(partitions), max(partitions, 1))
             return indices.map(lambda index: run(iter([_one_cell(index)]))).collect()
-        outcomes = partitions.mapInArrow(lambda batches: iter([_one_cell(run(batches))]), "cell binary")
+        outcomes = map_in_arrow(partitions, lambda batches: iter([_one_cell(run(batches))]), "cell binary")
         return [row.cell for row in outcomes.collect()]
 
 

@@ -27,6 +27,7 @@ from recsys_spark.engine.exchange import (
     StageInput,
     StageOutput,
     as_frame,
+    map_in_arrow,
 )
 from recsys_spark.engine.partitioning import partition_keys
 from recsys_spark.engine.platform import try_persist
@@ -163,7 +164,7 @@ class ShuffleExchange(Exchange):
                 pass
             freeze_imports()
 
-        rows = as_frame(self.spark, partitions).mapInArrow(run, spark_schema(chunks.SCHEMA))
+        rows = map_in_arrow(as_frame(self.spark, partitions), run, spark_schema(chunks.SCHEMA))
         label += f" ({n_tasks:,} tasks)" if n_tasks and n_tasks > 1 else ""
         return ShuffleOutput(self, rows, n_tasks, (*pending, label))
 

@@ -10,7 +10,15 @@ from typing import TYPE_CHECKING, Any, Protocol
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from recsys_spark.engine.exchange import SUMMARY, Batches, Blocks, Exchange, StageInput, as_frame
+from recsys_spark.engine.exchange import (
+    SUMMARY,
+    Batches,
+    Blocks,
+    Exchange,
+    StageInput,
+    as_frame,
+    map_in_arrow,
+)
 from recsys_spark.engine.platform import is_local
 from recsys_spark.engine.storage import Destination
 from recsys_spark.engine.versions import page_checksums, version_of
@@ -46,7 +54,9 @@ class LazyTable:
                 for table in expand(index, blocks):
                     yield from table.cast(schema).to_batches(ROWS_PER_GROUP)
 
-        return as_frame(self.exchange.spark, self.source.partitions).mapInArrow(to_rows, spark_schema(schema))
+        return map_in_arrow(
+            as_frame(self.exchange.spark, self.source.partitions), to_rows, spark_schema(schema)
+        )
 
     def write(self, destination: Destination) -> int | None:
         """Where they can, tasks write the files themselves, which keeps the rows out of the JVM."""

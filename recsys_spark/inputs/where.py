@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from recsys_spark.engine.exchange import Batches, as_frame
+from recsys_spark.engine.exchange import Batches, as_frame, map_in_arrow
 from recsys_spark.engine.tables import spark_schema
 from recsys_spark.errors import DataError
 from recsys_spark.inputs.cells import as_text, numbers, trimmed
@@ -118,7 +118,7 @@ class FileCondition:
                 columns = {role: rows[f"_{role}"] for role in mapping.columns}
                 yield RawRows(mapping, pa.table(columns | {PASSES: rows[PASSES]}), ragged)
 
-        frame = as_frame(spark, route.partitions).mapInArrow(to_spark, spark_schema(schema))
+        frame = map_in_arrow(as_frame(spark, route.partitions), to_spark, spark_schema(schema))
         return Route(_with_condition(frame, self.where, self.types, list(carried)), from_spark, route.n_tasks)
 
     def _column(self, raw: RawRows, name: str, date_order: str) -> pa.Array:

@@ -16,7 +16,7 @@ from pyspark.sql import functions as F
 
 from recsys_spark.algorithms.lists import user_batches
 from recsys_spark.engine.chunks import joined_bytes
-from recsys_spark.engine.exchange import Batches
+from recsys_spark.engine.exchange import Batches, map_in_arrow
 from recsys_spark.matrix import ragged
 from recsys_spark.matrix.histories import Histories
 from recsys_spark.matrix.packed import PackedRatings
@@ -55,7 +55,7 @@ def map_with_histories(
                 for result in task(asked, histories, ragged.indptr_of(np.bincount(users.indices))):
                     yield from result.to_batches()
 
-    return in_order.mapInArrow(run, schema)
+    return map_in_arrow(in_order, run, schema)
 
 
 def _with_the_last_history(batches: Batches, least_bytes: int) -> Iterator[pa.Table]:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from pyspark.sql import Window
 from pyspark.sql import functions as F
 
-from recsys_spark.engine.exchange import Batches, Blocks, StageOutput
+from recsys_spark.engine.exchange import Batches, Blocks, StageOutput, map_in_arrow
 from recsys_spark.matrix.slices import UserSlice
 from recsys_spark.similarity.kernels.score import score_pairs
 from recsys_spark.similarity.kernels.top_k import sort_keys_of
@@ -79,7 +79,7 @@ def dataframe_join(join_input: SimilarityInput, ranges: ItemRanges) -> StageOutp
         for batch in batches:
             yield from ranges.gather(*map(np.array, batch.columns))
 
-    scored = sums.where("item != neighbor").mapInArrow(score, "item long, sort_key long, support double")
+    scored = map_in_arrow(sums.where("item != neighbor"), score, "item long, sort_key long, support double")
     rank = F.row_number().over(Window.partitionBy("item").orderBy(F.desc("sort_key")))
     top = scored.where("sort_key > 0").withColumn("rank", rank).where(F.col("rank") <= join_input.k)
     return exchange.scan("Joining ratings", top.drop("rank"), gather)
