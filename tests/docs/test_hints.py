@@ -61,6 +61,8 @@ def test_what_build_suggests(follow, cli, tmp_path, first, title, rating):
         assert f"[id {first}]" in cli("similar", first, "-n", 1, "--model", "my model")
 
 
+@pytest.mark.slow
+@pytest.mark.processes
 def test_what_errors_and_remarks_suggest(follow, spark, tmp_path):
     (tmp_path / "my shop").mkdir()
     shop = Shop(tmp_path / "my shop")

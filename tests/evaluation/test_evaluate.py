@@ -73,6 +73,8 @@ def test_evaluate_adds_its_figures_to_the_model_and_changes_nothing_else(spark, 
     assert f"{blend.ndcg:.4f}" in printed
 
 
+@pytest.mark.slow
+@pytest.mark.processes
 def test_tune_writes_a_config_that_build_takes(spark, cli, series, tmp_path):
     config, out = tmp_path / "tuned.toml", tmp_path / "model"
     cli("tune", "--data", series, "--out", out, "--to", config, "--weighting", "none", "--shrinkage", 7)

@@ -45,6 +45,8 @@ def test_the_notebook(spark, tmp_path, monkeypatch):
     assert len(names["Model"].open("model").recommend(7)) == 10
 
 
+@pytest.mark.slow
+@pytest.mark.processes
 def test_cross_validation_of_a_pipeline_chooses_by_ndcg_and_is_saved_whole(recommender, frame, tmp_path):
     recommender = recommender.copy().setRankCol("rank")
     pipeline = Pipeline(stages=[SQLTransformer(statement="SELECT * FROM __THIS__"), recommender])

@@ -155,7 +155,8 @@ def play(shop, cli, seed, n_rounds, real_kills):
     assert set(shop.out.glob("runs/*/*")) == {Path(run.path(t)) for run in runs for t in run.manifest.tables}
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 12))])
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [pytest.param(0, marks=pytest.mark.processes), *range(2, 12)])
 def test_any_sequence(shop, cli, seed):
     play(shop, cli, seed, n_rounds=5, real_kills=False)
 

@@ -16,6 +16,8 @@ from recsys_spark.store.runs import published_runs
 from tests.pipelines.shop import ITEMS
 from tests.store.published import SPARK_FOLDERS
 
+pytestmark = [pytest.mark.slow, pytest.mark.processes]
+
 BUILT = {"items", "neighbors", "content_neighbors", "hybrid_neighbors", "recommender_blend", "histories"}
 
 
