@@ -73,7 +73,9 @@ def make_plan(arguments: list[str]) -> Plan:
         added += _memory_options(options, settings.task_memory)
     added += [] if settings.verbose else _confs(options.properties, {"spark.log.level": "WARN"})
     if options.is_cluster_mode:
-        files, job = _with_files_shipped(job, {"--exclude": getattr(settings, "exclude", None)})
+        files, job = _with_files_shipped(
+            job, {f"--{name}": getattr(settings, name, None) for name in ("exclude", "only")}
+        )
         added += options.extended("--files", files)
     launcher = ROOT / "jobs" / f"{job[0].replace('-', '_')}.py"
     command = [str(spark_submit), *options.words, *added, str(launcher), *job[1:]]

@@ -44,9 +44,7 @@ class HistoryWeighting:
 
     def is_like(self, histories: Histories) -> np.ndarray:
         """Whether a rating may be called a like. A low mark is none, even from someone who gives no other."""
-        scale = self.scale
-        is_high = histories.rating > (scale.low + scale.high) / 2 if scale.explicit else True
-        return (self.preference(histories) >= 1) & is_high
+        return (self.preference(histories) >= 1) & self.scale.is_favorable(histories.rating)
 
     def recency(self, histories: Histories) -> np.ndarray:
         """For each rating: 1 for the user's latest, falling toward `old_rating_weight`."""

@@ -3,12 +3,19 @@
 import numpy as np
 from numba.extending import register_jitable
 
-from recsys_spark.algorithms import scorer
+from recsys_spark.algorithms import scorer, variety
 from recsys_spark.algorithms.scorer import Accumulators, WeightedHistory
 from recsys_spark.engine.compiled import kernel
 from recsys_spark.matrix.item_weights import ItemWeights
 
-for step in (scorer.add_scores, scorer.top_n, scorer.explain):
+for step in (
+    scorer.add_scores,
+    scorer.top_n,
+    scorer.add_reorders,
+    scorer.explain,
+    variety.diversify,
+    variety.cosine,
+):
     register_jitable(step)
 rank_users = kernel(scorer.rank_users)
 

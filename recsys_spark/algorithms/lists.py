@@ -5,17 +5,21 @@ from __future__ import annotations
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
-from enum import IntEnum
 from typing import Any
 
 import numpy as np
 
 from recsys_spark.algorithms import scorer
+from recsys_spark.algorithms.history_weighting import HistoryWeighting
+from recsys_spark.algorithms.reasons import Reason
 from recsys_spark.algorithms.recommender import OTHER_USERS, Recommender
 from recsys_spark.algorithms.scorer import AllowedItems, Ranking, WeightedHistory, accumulators
+from recsys_spark.algorithms.trends import Trends
+from recsys_spark.algorithms.variety import NO_FEATURES, Features, n_candidates, varied
 from recsys_spark.matrix import ragged
 from recsys_spark.matrix.histories import Histories
-from recsys_spark.matrix.item_weights import LONGEST_ROW, ItemWeights
+from recsys_spark.matrix.item_weights import ItemWeights
+from recsys_spark.settings.lists import Seen
 
 # Plain Python adds up this many weights in about the time that it takes to load the compiled scorer.
 MOST_INTERPRETED_STEPS = 2_000_000
@@ -24,20 +28,15 @@ ROWS_PER_BATCH = 2**18  # ratings read plus rows written at a time
 _compiled = threading.Event()  # set once this process has loaded the compiled scorer
 
 
-class Reason(IntEnum):
-    LIKED = 0
-    RATED = 1  # neither liked nor disliked
-    SIMILAR_USERS = 2
-    POPULAR = 3
+@dataclass(frozen=True)
+class ListRules:
+    """A request's options, in terms of item_idx."""
 
-
-# The first two are followed by the rated item's title.
-REASON_TEXTS = (
-    "because you liked ",
-    "because you rated ",
-    "liked by users with tastes like yours",
-    "popular",
-)
+    allowed: np.ndarray
+    trends: Trends
+    seen: Seen = "exclude"
+    diversity: float = 0
+    features: Features = NO_FEATURES
 
 
 @dataclass(frozen=True)
@@ -49,52 +48,57 @@ class RankedLists:
     score: np.ndarray
     reason: np.ndarray
     because_idx: np.ndarray  # the rated item that added most to the score, or -1
+    amount: np.ndarray  # for Reason.SEEN: what `seen_text` takes
 
 
-def make_lists(
-    recommender: Recommender, histories: Histories, n: int, allowed: np.ndarray, counts: np.ndarray
-) -> RankedLists:
-    """Each user's top n unseen items among the `allowed`. A short list is filled with the most rated.
+def make_lists(recommender: Recommender, histories: Histories, n: int, rules: ListRules) -> RankedLists:
+    """Each user's top n. A short list is filled with the most rated items.
 
-    Those score 0, except in a list that has nothing else: there the score is the item's count.
+    Those score 0, except in a list that has nothing else: there the score is the item's count. Someone with
+    no ratings gets what is popular lately.
     """
-    history, item_weights, because = recommender.scoring_input(histories, n, allowed)
-    candidates = AllowedItems(allowed, np.flatnonzero(allowed), histories.indptr, histories.item_idx)
-    ranking = _rank(history, item_weights, candidates, n, _compiled.is_set())
+    n, weighting = min(n, len(rules.allowed)), recommender.weighting
+    history, item_weights, because = recommender.scoring_input(
+        histories, n_candidates(n, rules.diversity), rules.allowed
+    )
+    candidates = _candidates(weighting, histories, rules)
+    ranking = _rank(history, item_weights, candidates, n, rules.diversity, rules.features, _compiled.is_set())
 
-    filled, personal = np.isfinite(ranking.score), ranking.score > 0
-    reason, because_idx = np.full(len(filled), Reason.POPULAR, np.int8), np.full(len(filled), -1)
-    rating = because[ranking.entry[personal]]
-    by_item = np.flatnonzero(personal)[rating != OTHER_USERS]
-    rating = rating[rating != OTHER_USERS]
-    reason[personal] = Reason.SIMILAR_USERS
-    reason[by_item] = np.where(recommender.weighting.is_like(histories)[rating], Reason.LIKED, Reason.RATED)
+    is_seen, is_scored = ranking.seen_at >= 0, ranking.score > 0
+    is_new = is_scored & ~is_seen
+    reason = np.select([is_seen, is_new], [Reason.SEEN, Reason.SIMILAR_USERS], Reason.POPULAR).astype(np.int8)
+    because_idx, amount = np.full(len(reason), -1), np.zeros(len(reason), np.float32)
+    rating = because[ranking.entry[is_new]]
+    by_item, rating = np.flatnonzero(is_new)[rating != OTHER_USERS], rating[rating != OTHER_USERS]
+    reason[by_item] = np.where(weighting.is_like(histories)[rating], Reason.LIKED, Reason.RATED)
     because_idx[by_item] = histories.item_idx[rating]
+    amount[is_seen] = (histories.rating if weighting.scale.explicit else histories.n_events)[
+        ranking.seen_at[is_seen]
+    ]
 
-    only_popular = np.repeat(~personal[::n], n) & (ranking.score == 0)
-    score = np.where(only_popular, counts[ranking.item], ranking.score)
+    only_popular = np.repeat(~is_scored[::n], n) & (ranking.score == 0)
+    item_idx, score = ranking.item, np.where(only_popular, rules.trends.counts[ranking.item], ranking.score)
+    if len(unknown := np.flatnonzero(np.diff(histories.indptr) == 0)) and len(candidates.by_popularity):
+        scores, negated = zip(*_popular_lately(n, rules), strict=True)
+        slots = n * unknown[:, None] + np.arange(len(scores))
+        score[slots], item_idx[slots] = scores, np.negative(negated)
+    filled = np.isfinite(score)
     indptr = ragged.indptr_of(filled.reshape(-1, n).sum(axis=1))
-    return RankedLists(indptr, ranking.item[filled], score[filled], reason[filled], because_idx[filled])
+    return RankedLists(indptr, *(column[filled] for column in (item_idx, score, reason, because_idx, amount)))
 
 
-def best_users(
-    recommender: Recommender, histories: Histories, n: int, items: np.ndarray, n_items: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """For each of `items`, its top n rows of `histories` and their scores, or -inf past a short list's end.
+def _candidates(weighting: HistoryWeighting, histories: Histories, rules: ListRules) -> AllowedItems:
+    odds, new = np.zeros(0), np.zeros_like(rules.allowed) if rules.seen == "only" else rules.allowed
+    if rules.seen != "exclude":
+        odds = rules.trends.reorder_odds(histories, weighting.preference(histories))
+        odds *= rules.allowed[histories.item_idx]
+    return AllowedItems(new, np.flatnonzero(new), histories.indptr, histories.item_idx, odds)
 
-    Ties go to the users with the most ratings, who so fill the list of an item that nobody scores.
-    """
-    from recsys_spark.algorithms import kernels
 
-    history, item_weights, _ = recommender.scoring_input(histories, LONGEST_ROW, np.ones(n_items, bool))
-    row_of_item = np.full(n_items + 1, -1)  # the extra entry serves UNKNOWN
-    row_of_item[items] = np.arange(len(items))
-    users, scores = np.zeros((len(items), n), np.int32), np.full((len(items), n), -np.inf)
-    order = np.argsort(-np.diff(histories.indptr), kind="stable")
-    work, _ = accumulators(history, item_weights, n_items + 1)
-    seen = histories.indptr, histories.item_idx
-    kernels.rank_items(history, item_weights, *seen, order, row_of_item, work, users, scores)
-    return users, scores
+def _popular_lately(n: int, rules: ListRules) -> list[tuple[float, int]]:
+    order = rules.trends.by_recent
+    best = order[rules.allowed[order]][: n_candidates(n, rules.diversity)]
+    return varied(best, rules.trends.recent[best], n, rules.diversity, rules.features)
 
 
 def user_batches(histories: Histories, n: int) -> Iterator[Histories]:
@@ -105,31 +109,47 @@ def user_batches(histories: Histories, n: int) -> Iterator[Histories]:
         yield histories.between(start, stop)
 
 
+def pair_batches(histories: Histories, indptr: np.ndarray, n: int) -> Iterator[tuple[Histories, np.ndarray]]:
+    """`user_batches`, each with its users' part of `indptr`."""
+    first = 0
+    for users in user_batches(histories, n):
+        yield users, indptr[first : (first := first + len(users)) + 1]
+
+
 def load_compiled_scorer() -> None:
     """Make later lists faster. Loading takes half a second, or a few the first time on a machine."""
     nobody, no_items = np.zeros(1, np.int64), np.zeros(0, np.int32)
-    candidates = AllowedItems(np.zeros(0, bool), np.zeros(0, np.int64), nobody, no_items)
-    _rank(WeightedHistory(nobody, no_items, np.zeros(0)), ItemWeights.empty(0), candidates, 1, compiled=True)
+    candidates = AllowedItems(np.zeros(0, bool), np.zeros(0, np.int64), nobody, no_items, np.zeros(0))
+    history = WeightedHistory(nobody, no_items, np.zeros(0))
+    _rank(history, ItemWeights.empty(0), candidates, 1, 0, NO_FEATURES, compiled=True)
 
 
 def _rank(
-    history: WeightedHistory, item_weights: ItemWeights, candidates: AllowedItems, n: int, compiled: bool
+    history: WeightedHistory,
+    item_weights: ItemWeights,
+    candidates: AllowedItems,
+    n: int,
+    diversity: float,
+    features: Features,
+    compiled: bool,
 ) -> Ranking:
     work, n_steps = accumulators(history, item_weights, len(candidates.allowed))
     n_slots = (len(history.indptr) - 1) * n
-    ranking = Ranking(np.zeros(n_slots, np.int32), np.zeros(n_slots), np.zeros(n_slots, np.int64))
+    ranking = Ranking(
+        np.zeros(n_slots, np.int32), np.zeros(n_slots), np.zeros(n_slots, np.int64), np.full(n_slots, -1)
+    )
+    n_steps += len(candidates.seen) + n_slots * (10 + (30 * n if diversity else 0))
+    sizes = n, n_candidates(n, diversity), float(diversity)
 
-    if compiled or n_steps + len(candidates.seen) + 10 * n_slots > MOST_INTERPRETED_STEPS:
+    if compiled or n_steps > MOST_INTERPRETED_STEPS:
         from recsys_spark.algorithms import kernels
 
-        kernels.rank_users(
-            _read_only(history), _read_only(item_weights), _read_only(candidates), n, work, ranking
-        )
+        inputs = map(_read_only, (history, item_weights, candidates))
+        kernels.rank_users(*inputs, *sizes, _read_only(features), work, ranking)
         _compiled.set()
     else:
-        scorer.rank_users(
-            _views(history), _views(item_weights), _views(candidates), n, _views(work), _views(ranking)
-        )
+        history, item_weights, candidates = map(_views, (history, item_weights, candidates))
+        scorer.rank_users(history, item_weights, candidates, *sizes, *map(_views, (features, work, ranking)))
     return ranking
 
 

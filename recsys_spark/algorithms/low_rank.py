@@ -14,7 +14,7 @@ from recsys_spark.matrix import ragged
 from recsys_spark.matrix.packed import PackedRatings
 from recsys_spark.matrix.sample import collect_sample
 
-LARGEST_RANK, ITEMS_PER_FACTOR = 256, 100
+ITEMS_PER_FACTOR = 100
 MOST_ITEMS, MOST_RATINGS = 50_000, 1_000_000  # the most rated items, and a sample of the users
 ITERATIONS = 6
 EXTRA_TARGETS, EXTRA_AMONG = 100, 10_000  # for each item, among the most rated
@@ -24,7 +24,7 @@ AT_A_TIME = 1024
 def item_factors(packed: PackedRatings) -> np.ndarray:
     """The leading right singular vectors, by subspace iteration: a row for each of the first items."""
     n_items = min(len(packed.items), MOST_ITEMS)
-    rank = min(n_items // ITEMS_PER_FACTOR, LARGEST_RANK)
+    rank = n_items // ITEMS_PER_FACTOR
     if not rank:
         return np.zeros((0, 0), np.float32)
     users = collect_sample(packed, MOST_RATINGS / packed.n_ratings)

@@ -6,14 +6,19 @@ order, so their lists are identical.
 """
 
 import heapq
+import math
 from typing import NamedTuple
 
 import numpy as np
 
+from recsys_spark.algorithms.variety import Features, diversify
 from recsys_spark.matrix import ragged
 from recsys_spark.matrix.item_weights import ItemWeights
 
 DISLIKE_NEIGHBORS = 100  # a dislike lowers the scores of only so many of the item's neighbors
+# An item that the user has scores REORDER_WEIGHT × its odds × √(REORDER_FLOOR + its share of the best score),
+# in units of that best score.
+REORDER_WEIGHT, REORDER_FLOOR = 2.0, 0.1
 
 
 class WeightedHistory(NamedTuple):
@@ -25,10 +30,11 @@ class WeightedHistory(NamedTuple):
 
 
 class AllowedItems(NamedTuple):
-    allowed: np.ndarray  # bool[n_items]
+    allowed: np.ndarray  # bool[n_items], for a user who has not seen the item
     by_popularity: np.ndarray  # the allowed items
     seen_indptr: np.ndarray
     seen: np.ndarray
+    reorder_odds: np.ndarray  # for each of `seen`, or empty. Only those above 0 are listed
 
 
 class Accumulators(NamedTuple):
@@ -46,6 +52,7 @@ class Ranking(NamedTuple):
     item: np.ndarray
     score: np.ndarray
     entry: np.ndarray  # for a positive score, the entry of the history that added most to it
+    seen_at: np.ndarray  # for an item that the user has, its place in `AllowedItems.seen`; else -1
 
 
 def accumulators(
@@ -64,24 +71,33 @@ def rank_users(
     item_weights: ItemWeights,
     candidates: AllowedItems,
     n: int,
+    n_candidates: int,
+    diversity: float,
+    features: Features,
     work: Accumulators,
     out: Ranking,
 ) -> None:
     """Fill `out` with each user's top n items, by score and then popularity. An unreached item scores 0."""
     total, skip, rank_of, touched = work
     for user in range(len(history.indptr) - 1):
-        seen = candidates.seen[candidates.seen_indptr[user] : candidates.seen_indptr[user + 1]]
+        first_seen = candidates.seen_indptr[user]
+        seen = candidates.seen[first_seen : candidates.seen_indptr[user + 1]]
         for item in seen:
             skip[item] = True
         n_touched = add_scores(history, user, item_weights, work)
-        best, first, n_positive = top_n(candidates, n, work, n_touched), user * n, 0
-        for rank in range(n, 0, -1):
-            score, negated = heapq.heappop(best)
-            out.item[first + rank - 1], out.score[first + rank - 1] = -negated, score
+        best, first, n_positive = top_n(candidates, n_candidates, work, n_touched), user * n, 0
+        if len(candidates.reorder_odds):
+            add_reorders(best, candidates, user, work, n_touched)
+        for at, (score, negated) in enumerate(diversify(best, n, diversity, features)):
+            out.item[first + at], out.score[first + at] = -negated, score
             if score > 0:
-                rank_of[-negated], n_positive = rank, n_positive + 1
+                rank_of[-negated] = n_positive = at + 1
+        for at, item in enumerate(seen):
+            if rank_of[item]:
+                out.seen_at[first + rank_of[item] - 1] = first_seen + at
         if n_positive:
-            explain(history, user, item_weights, rank_of, out.entry[first : first + n_positive])
+            last = first + n_positive
+            explain(history, user, item_weights, rank_of, out.entry[first:last], out.seen_at[first:last])
 
         for item in out.item[first : first + n_positive]:
             rank_of[item] = 0
@@ -130,12 +146,33 @@ def top_n(candidates: AllowedItems, n: int, work: Accumulators, n_touched: int) 
     return best
 
 
-def explain(
-    history: WeightedHistory, user: int, item_weights: ItemWeights, rank_of: np.ndarray, causes: np.ndarray
+def add_reorders(
+    best: list[tuple[float, int]], candidates: AllowedItems, user: int, work: Accumulators, n_touched: int
 ) -> None:
-    """Fill `causes` with the entry of the history that added most to each listed item."""
+    """Let the user's own items compete for a place in the heap."""
+    top = 0.0
+    for item in work.touched[:n_touched]:
+        top = max(top, work.total[item])
+    top = top or 1.0
+    for at in range(candidates.seen_indptr[user], candidates.seen_indptr[user + 1]):
+        item, odds = candidates.seen[at], candidates.reorder_odds[at]
+        if odds > 0:
+            fit = math.sqrt(REORDER_FLOOR + max(work.total[item], 0.0) / top)
+            heapq.heappushpop(best, (top * REORDER_WEIGHT * odds * fit, 0 - item))
+
+
+def explain(
+    history: WeightedHistory,
+    user: int,
+    item_weights: ItemWeights,
+    rank_of: np.ndarray,
+    causes: np.ndarray,
+    seen_at: np.ndarray,
+) -> None:
+    """Fill `causes` with the entry of the history that added most to each listed item that is new."""
     indptr, targets, weights = item_weights
-    gains, weakest = [0.0] * len(causes), 0.0
+    gains = [0.0 if at < 0 else np.inf for at in seen_at]
+    weakest = min(gains)
     for entry in range(history.indptr[user], history.indptr[user + 1]):
         weight, source = history.weight[entry], history.source[entry]
         for at in range(indptr[source], indptr[source + 1]):

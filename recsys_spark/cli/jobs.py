@@ -9,15 +9,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Literal, get_args, get_origin
+from typing import Any
 
 import click
-from pydantic.fields import FieldInfo
 
+from recsys_spark.cli.options import option_for
 from recsys_spark.engine.platform import refuse_windows
 from recsys_spark.engine.session import spark_session
 from recsys_spark.errors import SettingsError, Terminated, interrupt_behind
-from recsys_spark.settings.base import flag
 from recsys_spark.settings.jobs import JOBS, Job
 
 
@@ -25,7 +24,7 @@ def job_command(name: str) -> click.Command:
     config = click.Option(
         ["--config"], metavar="FILE", help="TOML, with a key for each option. Options here win."
     )
-    options = [_option(field.alias or key, field) for key, field in JOBS[name].model_fields.items()]
+    options = [option_for(field.alias or key, field) for key, field in JOBS[name].model_fields.items()]
     return click.Command(
         name,
         params=[*options, config],
@@ -95,25 +94,3 @@ def _read_config(path: str) -> dict[str, Any]:
     except (OSError, ValueError) as error:
         raise SettingsError(f"--config {path} cannot be read as TOML: {error}") from None
     return {key.replace("-", "_"): value for key, value in values.items()}
-
-
-def _option(key: str, field: FieldInfo) -> click.Option:
-    """Click only collects the text. Pydantic converts and checks it, as it does for a config file."""
-    if field.annotation is bool:
-        return click.Option([flag(key)], is_flag=True, default=None, help=field.description)
-    kinds = list(_kinds(field.annotation))
-    choices = [kind for kind in kinds if isinstance(kind, str)]
-    metavar = "|".join(choices) or ("N" if int in kinds or float in kinds else "TEXT")
-    default = "" if field.default is None else f" [default: {field.default}]"
-    return click.Option([flag(key)], metavar=metavar, help=f"{field.description}{default}")
-
-
-def _kinds(annotation: Any) -> Iterator[Any]:
-    """The plain types and the literal values that an annotation mentions."""
-    if get_origin(annotation) is Literal:
-        yield from get_args(annotation)
-    elif get_args(annotation):
-        for argument in get_args(annotation):
-            yield from _kinds(argument)
-    else:
-        yield annotation

@@ -8,15 +8,20 @@ import click
 from recsys_spark import terminal
 from recsys_spark.cli import options
 from recsys_spark.cli.similar import choose
-from recsys_spark.errors import DataError, SettingsError
+from recsys_spark.errors import DataError, NotFoundError, SettingsError
 from recsys_spark.lookup.exports import LARGEST_EXPORT, match_export
-from recsys_spark.lookup.items import Filters, Id, display_title
+from recsys_spark.lookup.items import display_title
 from recsys_spark.lookup.model import Model
+from recsys_spark.lookup.options import ListOptions
+from recsys_spark.lookup.personal import Rated
 from recsys_spark.wording import counted
 
 
+@options.list_options(ListOptions)
 @click.command()
-@click.option("--user", help="The id of a user in the model's ratings.")
+@click.option(
+    "--user", help="The id of a user in the model's ratings. With ratings too, those are the newest."
+)
 @click.option(
     "--rate", "typed", multiple=True, metavar="TITLE=RATING",
     help='As "Alien=5" or "id:1214=5"; with no rating, a like. Give it once for each item.',
@@ -26,7 +31,6 @@ from recsys_spark.wording import counted
     help="A Letterboxd or IMDb export of ratings (CSV).",
 )  # fmt: skip
 @click.option("--algorithm", help="Another recommender that the model holds, such as als.")
-@options.filter_options
 @options.count_option
 @options.json_option
 @options.model_option
@@ -38,25 +42,32 @@ def recommend(
     n: int,
     as_json: bool,
     model_uri: str,
-    **filters: Any,
+    **given: Any,
 ) -> None:
     """A personal list, each row with its reason."""
-    if (user is not None) == bool(typed or export):
-        raise SettingsError(
-            'Say whom the list is for: --user 7, or else --rate "Alien=5" or --from-file export.csv.'
-        )
+    if user is None and not (typed or export):
+        raise SettingsError('Say whom the list is for: --user 7, --rate "Alien=5" or --from-file export.csv.')
     model = Model.open(model_uri)
-    ratings = None
-    if user is None:
-        ratings = (_exported(model, export) if export else []) + [_typed(model, text) for text in typed]
-    rows = model.personal.rows(user, ratings, n, Filters(**filters), algorithm, in_order=not export)
+    chosen = options.parsed(ListOptions, given, model)
+    ratings = (_exported(model, export) if export else []) + [_typed(model, text) for text in typed]
+    rows, skipped, is_known = model.personal_list(user, ratings, n, chosen, algorithm)
+    if user is None and len(skipped) == len(ratings):
+        raise NotFoundError(f"The model has no item with the id {skipped[0]!r}. Look it up by its title.")
 
     if model.simulated:
         terminal.note(terminal.SIMULATED)
-    if user is not None and not any(row["because_id"] for row in rows) and not model.personal.knows(user):
-        terminal.note(f"The model does not know the user {user!r}, so these are the most popular items.")
+    if skipped:
+        terminal.note(f"Skipped, since the model has no such id: {', '.join(map(repr, skipped))}.")
+    if user is not None and not is_known:
+        instead = (
+            "only the given ratings count" if len(skipped) < len(ratings) else "these are popular lately"
+        )
+        terminal.note(f"The model does not know the user {user!r}, so {instead}.")
     if len(rows) < n:
-        terminal.note(f"Only {len(rows)} of {n}: every other item is rated already, blocked or filtered out.")
+        left_out = {"exclude": "rated already", "include": "disliked", "only": "new to the user, disliked"}
+        terminal.note(
+            f"Only {len(rows)} of {n}: every other item is {left_out[chosen.seen]}, blocked or filtered out."
+        )
     if as_json:
         terminal.print_json(rows)
         return
@@ -70,16 +81,18 @@ def recommend(
     )
 
 
-def _typed(model: Model, text: str) -> tuple[Id, float | None]:
+def _typed(model: Model, text: str) -> Rated:
     name, equals, number = text.rpartition("=")
     try:
         name, rating = (name.strip(), float(number.replace(",", "."))) if equals else (text.strip(), None)
     except ValueError:
         raise SettingsError(f'--rate {text!r}: {number!r} is no number. Write it as "Alien=5".') from None
-    return choose(model, name)["item_id"], rating
+    return Rated(
+        name[3:].strip() if name.lower().startswith("id:") else choose(model, name)["item_id"], rating
+    )
 
 
-def _exported(model: Model, path: Path) -> list[tuple[Id, float | None]]:
+def _exported(model: Model, path: Path) -> list[Rated]:
     with path.open("rb") as file:
         ratings, unmatched = match_export(model, file.read(LARGEST_EXPORT + 1))
     if unmatched:
@@ -87,4 +100,4 @@ def _exported(model: Model, path: Path) -> list[tuple[Id, float | None]]:
     if not ratings:
         raise DataError(f"{path} has no rating of a title that is in the model.")
     terminal.note(f"Matched {len(ratings):,} of {counted(len(ratings) + len(unmatched), 'title')}.")
-    return list(ratings)
+    return [Rated(item_id, rating, timestamp=0) for item_id, rating in ratings]  # all equally recent

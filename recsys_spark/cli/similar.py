@@ -11,9 +11,10 @@ import click
 from recsys_spark import terminal
 from recsys_spark.cli import options
 from recsys_spark.errors import NotFoundError, SettingsError
-from recsys_spark.lookup.items import NO_FILTERS, Filters, Id, Row, display_title
+from recsys_spark.lookup.items import Row, display_title
 from recsys_spark.lookup.model import Model
 from recsys_spark.lookup.neighbors import TABLE_BY
+from recsys_spark.lookup.options import NO_OPTIONS, Id, SimilarOptions
 from recsys_spark.wording import counted
 
 if TYPE_CHECKING:
@@ -34,13 +35,13 @@ class _TakesNegativeNumbers(click.Command):
         return super().parse_args(ctx, words)
 
 
+@options.list_options(SimilarOptions)
 @click.command(cls=_TakesNegativeNumbers)
 @click.argument("title", nargs=-1)
 @click.option("--id", "item_id", help="The item's id, in place of a title.")
 @click.option(
     "--by", type=click.Choice(sorted(TABLE_BY)), help="Which table to use. [default: the last built]"
 )
-@options.filter_options
 @options.count_option
 @options.model_option
 @options.json_option
@@ -51,12 +52,13 @@ def similar(
     n: int,
     model_uri: str,
     as_json: bool,
-    **filter_options: Any,
+    **given: Any,
 ) -> None:
     """List the items most like TITLE. With no title, ask for one again and again."""
     if title and item_id is not None:
         raise SettingsError("Give a title or --id, not both.")
-    model, filters = Model.open(model_uri), Filters(**filter_options)
+    model = Model.open(model_uri)
+    filters = options.parsed(SimilarOptions, given, model)
     model.neighbor_table(by)  # a missing table is worth knowing before the prompt
     if model.simulated:
         terminal.note(terminal.SIMULATED)
@@ -90,7 +92,7 @@ def show_similar(
     item_id: Id,
     n: int,
     by: str | None = None,
-    filters: Filters = NO_FILTERS,
+    filters: SimilarOptions = NO_OPTIONS,
     as_json: bool = False,
 ) -> None:
     item, table = model.item(item_id), model.neighbor_table(by)
@@ -102,27 +104,10 @@ def show_similar(
         terminal.print_json(rows)
     elif rows:
         terminal.print_table(heading, map(_shown, rows))
-    if len(rows) < n and (why := _why_short(model, item, by, len(rows))):
+    if len(rows) < n:
+        why = model.why_short(item_id, by, len(rows)).replace("for this item in", f"for {_named(item)} in")
         # With no rows, the reason is the whole answer.
         terminal.note(why) if rows or as_json else click.echo(terminal.printable(why))
-
-
-def _why_short(model: Model, item: Row, by: str | None, shown: int) -> str | None:
-    table = model.neighbor_table(by)
-    stored = len(table.of(model.index.position(item["item_id"])).position)
-    if stored == 0:
-        cause = (
-            "it shares no term with another item"
-            if table.name == TABLE_BY["content"]
-            else f"it has {counted(item['rating_count'] or 0, 'rating')}, and too few shared raters"
-        )
-        return f"No neighbors for {_named(item)} in {table.name}: {cause}."
-    if shown < stored:
-        return (
-            f"Stored neighbors that pass the filters: {shown} of {stored}. For full lists, build "
-            "with a larger --top-k, or give the job its own --min-ratings or --min-mean."
-        )
-    return f"The model stores only {stored} for this item."
 
 
 def _shown(row: Row) -> Row:

@@ -29,6 +29,7 @@ class Catalog:
     table: pa.Table  # item_id, title, year, genres, and imdb_id where known; one row for each item
     origin: dict[str, Any]
     has_own_ids: bool  # otherwise items are numbered by their row
+    as_read: pa.Table  # the same rows, with the catalog's own columns
     _fields: dict[str, Callable[[], pa.Array]]
     rejected: Sequence[dict[str, str]] = ()  # the malformed rows that --max-bad-rows allowed
 
@@ -109,4 +110,4 @@ def _catalog(
     columns = {"item_id": items.ids, "title": items.titles, "year": items.years, "genres": items.genres}
     if items.imdb_ids is not None:
         columns["imdb_id"] = items.imdb_ids
-    return Catalog(pa.table(columns), origin, items.has_own_ids, more | items.fields)
+    return Catalog(pa.table(columns), origin, items.has_own_ids, items.as_read, more | items.fields)

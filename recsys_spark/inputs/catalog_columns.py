@@ -41,6 +41,7 @@ class CatalogColumns:
     genres: pa.Array
     imdb_ids: pa.Array | None
     fields: dict[str, Callable[[], pa.Array]]
+    as_read: pa.Table
 
 
 def describe_items(table: pa.Table, name: str, settings: InputSettings, is_file: bool) -> CatalogColumns:
@@ -81,6 +82,7 @@ def describe_items(table: pa.Table, name: str, settings: InputSettings, is_file:
         genres=fields["genres"]() if "genres" in roles else split_values(nothing[: len(rows)]),
         imdb_ids=imdb_digits(text["imdb"].take(rows)) if "imdb" in roles else None,
         fields=dict(fields),
+        as_read=table,
     )
 
 

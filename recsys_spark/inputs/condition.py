@@ -47,12 +47,12 @@ def with_structs(frame: DataFrame, where: str) -> DataFrame:
     return frame.withColumns(nested(dotted, 0)) if dotted else frame
 
 
-def column_types(where: str, frame: DataFrame, text: FirstRows) -> dict[str, str]:
+def column_types(where: str, frame: DataFrame, text: FirstRows, option: str = "--where") -> dict[str, str]:
     """string, boolean, double or bigint for each of the columns of `frame` whose first cells are `text`."""
     from pyspark.sql import functions as F
 
     def filtered(types: dict[str, str]) -> DataFrame:
-        with explained(f"--where {where!r} does not fit the columns {', '.join(frame.columns)}"):
+        with explained(f"{option} {where!r} does not fit the columns {', '.join(frame.columns)}"):
             typed = frame.withColumns({name: F.lit(None).cast(kind) for name, kind in types.items()})
             return analyzed(with_structs(typed, where).where(where).selectExpr("1"))
 
@@ -78,15 +78,24 @@ def column_types(where: str, frame: DataFrame, text: FirstRows) -> dict[str, str
         return "bigint" if any(re.fullmatch(LONG_INTEGER, cell) for cell in text[name]) else "double"
 
     types = {name: needed_type(name) for name in text}
-    _refuse_mixed_use(filtered(types), [name for name, kind in types.items() if kind in ("double", "bigint")])
+    as_numbers = [name for name, kind in types.items() if kind in ("double", "bigint")]
+    _refuse_mixed_use(filtered(types), as_numbers, option)
     return types
+
+
+def with_types(frame: DataFrame, where: str, types: dict[str, str]) -> DataFrame:
+    """The frame on which the condition can run, given its `column_types`."""
+    from pyspark.sql import functions as F
+
+    casts = {name: F.expr(f"try_cast({quoted(name)} AS {kind})") for name, kind in types.items()}
+    return with_structs(frame.withColumns(casts), where)
 
 
 def _are_numbers(cells: Sequence[str]) -> bool:
     return bool(cells) and all(is_number(cell) or cell in MISSING for cell in cells)
 
 
-def _refuse_mixed_use(filtered: DataFrame, numeric: list[str]) -> None:
+def _refuse_mixed_use(filtered: DataFrame, numeric: list[str], option: str) -> None:
     """In `code > 100 OR code LIKE 'C%'`, the text of a column that has become numbers would be lost."""
     with redirect_stdout(io.StringIO()) as printed:
         filtered.explain(extended=True)
@@ -96,6 +105,6 @@ def _refuse_mixed_use(filtered: DataFrame, numeric: list[str]) -> None:
         literals = re.findall(rf"{column}(?: as \w+\))? \S+ \(?cast\(([^#()]*) as \w+\)", plan, re.IGNORECASE)
         if re.search(rf"cast\({column} as string", plan, re.IGNORECASE) or not all(map(is_number, literals)):
             raise DataError(
-                f"--where uses {name} both as a number and as text. "
+                f"{option} uses {name} both as a number and as text. "
                 f"Write try_cast({quoted(name)} AS double) where you mean the number."
             )

@@ -1,4 +1,4 @@
-"""The `items` table, which joins the ratings' totals to the catalog, and lists of item ids."""
+"""The `items` table, which joins the ratings' totals to the catalog."""
 
 from __future__ import annotations
 
@@ -9,25 +9,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from recsys_spark.engine.storage import local_path
 from recsys_spark.errors import DataError
-from recsys_spark.inputs import locate
 from recsys_spark.inputs.catalog import Catalog
-from recsys_spark.inputs.catalog_columns import CATALOG_NAMES, split_values, tidy
-from recsys_spark.inputs.catalog_files import read_tables
-from recsys_spark.inputs.cells import one_array, text_ids
-from recsys_spark.inputs.columns import usual_columns
-from recsys_spark.inputs.files import local_files
-from recsys_spark.inputs.formats.base import FIRST_ROWS
-from recsys_spark.inputs.formats.dialect import find_dialect, split_rows, text_lines
+from recsys_spark.inputs.catalog_columns import split_values, tidy
+from recsys_spark.inputs.cells import one_array
 from recsys_spark.wording import counted
 
 if TYPE_CHECKING:
-    from pyspark.sql import SparkSession
+    pass
 
 log = logging.getLogger(__name__)
-
-_ID_NAMES = CATALOG_NAMES["id"]
 
 
 def items_table(catalog: Catalog | None, totals: pa.Table | None, titles: pa.Table | None) -> pa.Table:
@@ -87,29 +78,3 @@ def _join(rated: pa.Array, catalog: Catalog) -> tuple[pa.Array, pa.Array]:
         )
     ids = pa.concat_arrays([rated, unrated])
     return ids, pc.index_in(ids, listed)
-
-
-def read_ids(spark: SparkSession, path: str) -> list[str]:
-    """Item ids: one on each line, or the id column of a table. An empty file lists none."""
-    is_here = local_path(path).is_file()
-    ids: list[str] = []
-    for file in local_files(local_path(path)) if is_here else locate.locate(spark, path, "--exclude").files:
-        if file.format in ("csv", None):
-            ids += _listed_ids(text_lines(file.fetched(spark).text(), file.path), file.path)
-            continue
-        for table in read_tables(spark, file, (), None):
-            column = usual_columns(table.column_names, _ID_NAMES) or table.column_names
-            ids += text_ids(one_array(table[column[0]])).drop_null().to_pylist()
-    return ids
-
-
-def _listed_ids(lines: list[str], file: str) -> list[str]:
-    if not "".join(lines).strip():
-        return []
-    dialect, _ = find_dialect("".join(lines[:FIRST_ROWS]), file, " ".join(_ID_NAMES).split(), header="yes")
-    id_columns = usual_columns(dialect.names, _ID_NAMES)
-    if not id_columns:  # an id may hold spaces and commas
-        return [line.strip().strip('"') for line in lines if line.strip()]
-    position = dialect.names.index(id_columns[0])
-    rows = split_rows(lines[dialect.skip_lines :], dialect.separator)
-    return [row[position] for _, row in rows if len(row) > position and row[position]]

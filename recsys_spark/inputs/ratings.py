@@ -98,10 +98,9 @@ class RatingSource:
         if report.has_failed and not report.errors:
             raise too_many_bad_rows(exchange.spark, report.bad_rows[0], self.files, allowed)
         scan = conclude(output, summaries, assumptions, roles, scale, self.origin["data"])
-        if not self.origin["simulated"]:
-            for line in notes.on_values(report, assumptions, scale, self.mappings[0], events):
-                log.info("%s", printable(line))
-        return scan
+        return replace(
+            scan, notes=list(notes.on_values(report, assumptions, scale, self.mappings[0], events))
+        )
 
     @property
     def value_kind(self) -> ValueKind:

@@ -47,6 +47,10 @@ class RatingScale:
         """The size of one star, if this scale ran from half a star to five."""
         return (self.high - self.low) / 4.5
 
+    def is_favorable(self, rating: np.ndarray) -> np.ndarray:
+        """A mark above the middle, or any positive count."""
+        return rating > ((self.low + self.high) / 2 if self.explicit else 0)
+
     @property
     def good(self) -> float:
         """The lowest rating that counts as relevant: 4 of 5, 8 of 10, or any positive count."""

@@ -1,7 +1,7 @@
 """What the driver does with the tasks' report: scan again, raise an error, or return the result."""
 
 import logging
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -28,10 +28,12 @@ class Scan:
     item_type: pa.DataType
     has_ratings: bool
     has_times: bool
+    has_event_types: bool
     scale: ScaleDecision
     dropped: dict[str, int]  # rows, by reason
     rejected: list[dict[str, str]]  # file, reason, row: the malformed rows that --max-bad-rows allowed
     titles: pa.Table | None  # item_id, title
+    notes: Sequence[str] = ()  # what was guessed about the values
 
 
 def revise(assumptions: Assumptions, report: ScanReport) -> Assumptions:
@@ -81,6 +83,7 @@ def conclude(
         has_ratings="rating" in roles or "event" in roles,
         scale=scale,
         has_times="time" in roles,
+        has_event_types="event" in roles,
         dropped=dict(dropped),
         rejected=rejected,
         titles=most_frequent(report.titles, 1).select(["item_id", "title"]) if report.titles else None,

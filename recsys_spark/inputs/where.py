@@ -15,7 +15,7 @@ from recsys_spark.engine.tables import spark_schema
 from recsys_spark.errors import DataError
 from recsys_spark.inputs.cells import as_text, numbers, trimmed
 from recsys_spark.inputs.columns import find_column
-from recsys_spark.inputs.condition import column_types, mentioned, with_structs
+from recsys_spark.inputs.condition import column_types, mentioned, with_types
 from recsys_spark.inputs.formats.base import FirstRows
 from recsys_spark.inputs.mapping import ColumnMapping
 from recsys_spark.inputs.ratings_files import RatingsFile
@@ -47,8 +47,7 @@ def select_roles(frame: DataFrame, mapping: ColumnMapping, where: str | None, he
 def _with_condition(frame: DataFrame, where: str, types: dict[str, str], kept: list) -> DataFrame:
     from pyspark.sql import functions as F
 
-    casts = {name: F.expr(f"try_cast({quoted(name)} AS {kind})") for name, kind in types.items()}
-    return with_structs(frame.withColumns(casts), where).select(*kept, F.expr(where).alias(PASSES))
+    return with_types(frame, where, types).select(*kept, F.expr(where).alias(PASSES))
 
 
 @dataclass(frozen=True)

@@ -50,7 +50,9 @@ def _settings(manifest: Manifest) -> dict[str, Any]:
     groups = {"input": manifest.source | {"items": (manifest.origin.get("catalog") or {}).get("data")}}
     groups["scale"] = manifest.figures.get("scale", {})
     for name, rule in manifest.exclusions.items():
-        groups[f"blocked ({name})"] = {option: rule[option] for option in ("exclude", "min_mean")}
+        groups[f"blocked ({name})"] = {
+            option: rule.get(option) for option in ("exclude", "min_mean", "item_where")
+        }
     for name, table in manifest.tables.items():
         if name != "evaluation":
             groups[name] = table.about | table.about.get("settings", {})

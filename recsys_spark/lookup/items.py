@@ -3,9 +3,9 @@
 import math
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass
+from copy import copy
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -13,32 +13,13 @@ import pyarrow.compute as pc
 
 from recsys_spark.engine.arrays import to_numpy
 from recsys_spark.errors import NotFoundError, SettingsError
+from recsys_spark.lookup.options import Filters, Id
 from recsys_spark.lookup.titles import split_year
+from recsys_spark.wording import counted
 
-Id = int | str
 Row = dict[str, Any]
 
 SHOWN_COLUMNS = ("item_id", "title", "year", "genres", "rating_count", "mean_rating", "imdb_id")
-
-
-@dataclass(frozen=True)
-class Filters:
-    """Which items a list may show. They apply before the list is cut to its length."""
-
-    genre: str | None = None
-    min_ratings: int | None = None
-    min_mean: float | None = None
-    exclude: Collection[Id] = ()
-
-    def __post_init__(self) -> None:
-        if self.min_mean is not None and not math.isfinite(self.min_mean):
-            raise SettingsError(f"The minimum mean rating must be a finite number, not {self.min_mean}.")
-
-    def __bool__(self) -> bool:
-        return bool(self.genre or self.min_ratings or self.min_mean is not None or self.exclude)
-
-
-NO_FILTERS = Filters()
 
 
 def as_stored(given: Id, kind: pa.DataType) -> Id | None:
@@ -62,10 +43,17 @@ class ItemIndex:
         self.means = self._numbers("mean_rating", missing=np.nan)
         self.years = self._numbers("year", missing=0)
         self.listable = self._numbers("listable", missing=True).astype(bool)
-        self._shown = [(name, self._columns.get(name)) for name in SHOWN_COLUMNS]
+        totals = ("rating_count", "mean_rating")
+        self._shown = [(name, None if name in totals else self._columns.get(name)) for name in SHOWN_COLUMNS]
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    def changed(self, **arrays: np.ndarray) -> Self:
+        """A copy with other `counts`, `means` or `listable`."""
+        other = copy(self)
+        vars(other).update(arrays)
+        return other
 
     def _numbers(self, name: str, missing: float) -> np.ndarray:
         column = self._columns.get(name)
@@ -98,8 +86,8 @@ class ItemIndex:
         """The item as a new dict that is ready for JSON."""
         row = {name: None if column is None else column[position].as_py() for name, column in self._shown}
         row["genres"] = row["genres"] or []
-        if math.isnan(self.means[position]):
-            row["mean_rating"] = None
+        row["rating_count"], mean = int(self.counts[position]), float(self.means[position])
+        row["mean_rating"] = None if math.isnan(mean) else mean
         return row
 
     @cached_property
@@ -117,16 +105,27 @@ class ItemIndex:
         return dict(sorted((group for group in groups if group[0]), key=lambda group: group[0]))
 
     def allowed(self, filters: Filters, positions: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """A new mask: which of `positions` (by default all items) pass `filters`."""
-        passes = self.counts[positions] >= (filters.min_ratings or 0)
+        """A new mask: which of `positions` (by default all items) are listable and pass `filters`."""
+        passes = self.listable[positions] & (self.counts[positions] >= (filters.min_ratings or 0))
         if filters.min_mean is not None:
             passes &= self.means[positions] >= filters.min_mean
         if filters.genre:
             passes &= self._mask(self._of_genre(filters.genre))[positions]
         if filters.exclude:
-            known = [position for position in map(self.find, filters.exclude) if position is not None]
-            passes &= ~self._mask(np.array(known, int))[positions]
+            passes &= ~self.mask_of(filters.exclude)[positions]
+        if filters.only is not None:
+            passes &= self.mask_of(filters.only)[positions]
         return passes
+
+    def mask_of(self, ids: Collection[Id]) -> np.ndarray:
+        """Ids that the model lacks are passed over."""
+        return self._mask(np.array([at for at in map(self.find, ids) if at is not None], int))
+
+    def coverage_of(self, only: Collection[Id]) -> str:
+        """A remark for --only, so that a file of the wrong ids shows at once."""
+        unknown = sorted({str(id_) for id_ in only if self.find(id_) is None})
+        rest = f" The model lacks {len(unknown):,} of its ids, such as {unknown[0]!r}." if unknown else ""
+        return f"--only allows {self.mask_of(only).sum():,} of {counted(len(self), 'item')}.{rest}"
 
     def _mask(self, positions: np.ndarray) -> np.ndarray:
         mask = np.zeros(len(self), bool)

@@ -2,29 +2,42 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from functools import cached_property
+import logging
+from collections.abc import Collection, Iterable, Mapping
+from datetime import UTC, datetime
+from functools import cache, cached_property, lru_cache, partial
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from recsys_spark import hints
+from recsys_spark.algorithms.variety import Features, n_candidates, varied
+from recsys_spark.engine.owners import started_at
 from recsys_spark.errors import ModelError, NotFoundError, SettingsError
 from recsys_spark.lookup import charts
-from recsys_spark.lookup.items import NO_FILTERS, SHOWN_COLUMNS, Filters, Id, ItemIndex, Row
+from recsys_spark.lookup.features import item_features
+from recsys_spark.lookup.items import SHOWN_COLUMNS, ItemIndex, Row
 from recsys_spark.lookup.neighbors import TABLE_BY, NeighborTable, stored_neighbor_tables
+from recsys_spark.lookup.options import NO_OPTIONS, Filters, Id, ListOptions, SimilarOptions
 from recsys_spark.lookup.search import TitleIndex, quick_hits
+from recsys_spark.matrix.item_weights import ItemWeights
 from recsys_spark.store.folders import Location
+from recsys_spark.store.mapped import mapped
 from recsys_spark.store.runs import StoredRun, required_run
+from recsys_spark.wording import counted
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from recsys_spark.lookup.personal import PersonalLists
+    from recsys_spark.lookup.personal import PersonalList, PersonalLists
+
+log = logging.getLogger(__name__)
 
 MOST_OFFERED = 6  # items shown for a title that fits several
+WINDOWS_KEPT = 8
 
-Ratings = Mapping[Id, float | None] | Iterable[tuple[Id, float | None]]  # None is a like with no mark
+Ratings = Mapping[Id, float | None] | Iterable[tuple[Any, ...]]  # by item id, or with the fields of `Rated`
 Chart = Literal["most-rated", "best-rated"]
 
 
@@ -50,6 +63,10 @@ class Model:
         self.index = ItemIndex(self.items)
         stored = stored_neighbor_tables(run)
         self.neighbor_tables = {by: NeighborTable(run, name, self.index) for by, name in stored.items()}
+        self._totals_since = lru_cache(WINDOWS_KEPT)(
+            partial(charts.totals_since, run, n_items=len(self.index))
+        )
+        self.features = cache(self._load_features)
 
     def __reduce__(self) -> tuple[type[Model], tuple[StoredRun]]:
         """A pickle names the folder and the run, and holds none of their data."""
@@ -76,6 +93,19 @@ class Model:
     def map_tables(self) -> None:
         for table in self.neighbor_tables.values():
             table.arrays()
+        self.features()
+
+    def limited_to(self, ids: Collection[Id]) -> Model:
+        """A view whose lists hold only these items. It shares what this one has loaded."""
+        view = object.__new__(Model)
+        vars(view).update(vars(self))
+        view.index = self.index.changed(listable=self.index.listable & self.index.mask_of(ids))
+        return view
+
+    def age(self) -> float:
+        """Seconds since the oldest table was computed. A rollback or a later job makes no model newer."""
+        oldest = min(table.computed_in for table in self.run.manifest.tables.values())
+        return (datetime.now(UTC) - started_at(oldest)).total_seconds()
 
     def similar(
         self,
@@ -84,31 +114,40 @@ class Model:
         *,
         id: Id | None = None,
         by: str | None = None,
-        **filters: Any,
+        **options: Any,
     ) -> pd.DataFrame:
-        """The neighbors of a title or an id. `filters`: genre, min_ratings, min_mean, exclude.
+        """A title's or id's neighbors. `options`: genre, min_ratings, min_mean, exclude, only, diversity.
 
         `frame.attrs["item"]` is the item that the title was taken to mean.
         """
         if (title is None) == (id is None):
             raise SettingsError("Give either a title or an id.")
         item = self.item(id) if id is not None else self.resolve(str(title)).item
-        frame = _frame(self.similar_rows(item["item_id"], n, by, Filters(**filters)))
+        frame = _frame(self.similar_rows(item["item_id"], n, by, SimilarOptions.parse(options)))
         frame.attrs["item"] = item
+        if len(frame) < n:
+            frame.attrs["note"] = note = self.why_short(item["item_id"], by, len(frame))
+            log.log(logging.WARNING if options else logging.INFO, "%s", note)
         return frame
 
     def recommend(
-        self,
-        user_id: Id | None = None,
-        ratings: Ratings | None = None,
-        n: int = 10,
-        **filters: Any,
+        self, user_id: Id | None = None, ratings: Ratings | None = None, n: int = 10, **options: Any
     ) -> pd.DataFrame:
-        """A list for a known user, or for someone with these ratings by item id."""
-        return _frame(self.recommend_rows(user_id, ratings, n, Filters(**filters)))
+        """A list for a known user, for these ratings, or for both. `options`: those of `similar`, and seen.
 
-    def top(self, chart: Chart = "most-rated", n: int = 10, **filters: Any) -> pd.DataFrame:
-        return _frame(self.top_rows(chart, n, Filters(**filters)))
+        `frame.attrs["skipped"]` has the rated items that the model lacks.
+        """
+        answer = self.personal_list(user_id, ratings, n, ListOptions.parse(options))
+        frame = _frame(answer.rows)
+        frame.attrs["skipped"] = answer.skipped
+        if answer.skipped:
+            log.warning("Skipped, since the model lacks them: %r", answer.skipped)
+        return frame
+
+    def top(
+        self, chart: Chart = "most-rated", n: int = 10, since: str | None = None, **filters: Any
+    ) -> pd.DataFrame:
+        return _frame(self.top_rows(chart, n, Filters.parse(filters), since))
 
     def item(self, item_id: Id) -> Row:
         return self.index.describe(self.index.position(item_id))
@@ -153,12 +192,18 @@ class Model:
         )
 
     def similar_rows(
-        self, item_id: Id, n: int = 10, by: str | None = None, filters: Filters = NO_FILTERS
+        self, item_id: Id, n: int = 10, by: str | None = None, options: SimilarOptions = NO_OPTIONS
     ) -> list[Row]:
         table = self.neighbor_table(by)
         neighbors = table.of(self.index.position(item_id))
-        shown = self.index.allowed(filters, neighbors.position) if filters else slice(None)
-        columns = (column[shown][: _checked(n)].tolist() for column in neighbors)
+        shown = np.flatnonzero(self.index.allowed(options, neighbors.position))
+        shown = shown[: n_candidates(_checked(n), options.diversity)]
+        if options.diversity:
+            positions = neighbors.position[shown]
+            chosen = varied(positions, neighbors.score[shown], n, options.diversity, self.features())
+            at = dict(zip(positions.tolist(), shown.tolist(), strict=True))
+            shown = np.array([at[-negated] for _, negated in chosen], int)
+        columns = (column[shown].tolist() for column in neighbors)
         rows = []
         for rank, (position, score, support) in enumerate(zip(*columns, strict=True), 1):
             row = self.index.describe(position)
@@ -168,29 +213,74 @@ class Model:
             rows.append(row)
         return rows
 
+    def why_short(self, item_id: Id, by: str | None, n_shown: int) -> str:
+        """Why `similar` gave fewer rows than were asked for. It holds none of the users' text."""
+        table, position = self.neighbor_table(by), self.index.position(item_id)
+        if n_shown < (n_stored := len(table.of(position).position)):
+            return (
+                f"Stored neighbors that pass the filters: {n_shown} of {n_stored}. For full lists, build "
+                "with a larger --top-k, or give the job its own --min-ratings, --min-mean or --item-where."
+            )
+        if n_stored:
+            return f"The model stores only {n_stored} for this item."
+        cause = f"it has {counted(int(self.index.counts[position]), 'rating')}, and too few shared raters"
+        if table.name == TABLE_BY["content"]:
+            cause = "it shares no term with another item"
+        return f"No neighbors for this item in {table.name}: {cause}."
+
     def recommend_rows(
         self,
         user_id: Id | None = None,
         ratings: Ratings | None = None,
         n: int = 10,
-        filters: Filters = NO_FILTERS,
+        options: ListOptions = NO_OPTIONS,
     ) -> list[Row]:
-        pairs = (
-            None if ratings is None else list(ratings.items() if isinstance(ratings, Mapping) else ratings)
-        )
-        return self.personal.rows(user_id, pairs, _checked(n), filters)
+        return self.personal_list(user_id, ratings, n, options).rows
 
-    def top_rows(self, chart: Chart = "most-rated", n: int = 10, filters: Filters = NO_FILTERS) -> list[Row]:
+    def personal_list(
+        self,
+        user_id: Id | None,
+        ratings: Ratings | None,
+        n: int,
+        options: ListOptions,
+        algorithm: str | None = None,
+    ) -> PersonalList:
+        from recsys_spark.lookup.personal import Rated
+
+        given = () if ratings is None else ratings.items() if isinstance(ratings, Mapping) else ratings
+        rated, allowed = (Rated(*entry) for entry in given), self.index.allowed(options)
+        return self.personal.list_for(user_id, rated, _checked(n), allowed, options, algorithm)
+
+    def top_rows(
+        self,
+        chart: Chart = "most-rated",
+        n: int = 10,
+        filters: Filters = NO_OPTIONS,
+        since: str | None = None,
+    ) -> list[Row]:
         if chart not in ("most-rated", "best-rated"):
             raise SettingsError(f"The charts are most-rated and best-rated; there is no {chart!r}.")
         ranking = charts.most_rated if chart == "most-rated" else charts.best_rated
-        return ranking(self.index, _checked(n), filters)
+        return ranking(self.index_since(since), _checked(n), filters)
+
+    def index_since(self, since: str | None) -> ItemIndex:
+        """The items with their counts and means of that period. The first call for one reads `histories`."""
+        if since is None:
+            return self.index
+        return self.index.changed(**self._totals_since(charts.window_start(self.run, str(since))))
 
     @cached_property
     def personal(self) -> PersonalLists:
         from recsys_spark.lookup.personal import PersonalLists
 
-        return PersonalLists(self.run, self.index)
+        return PersonalLists(self.run, self.index, self.features)
+
+    def _load_features(self) -> Features:
+        table = self.neighbor_tables.get("ratings")
+        neighbors = table.as_item_weights if table else partial(ItemWeights.empty, len(self.index))
+        sources = ["items", *([table.name] if table else [])]
+        derive = lambda: item_features(self.index, neighbors)._asdict()  # noqa: E731
+        return Features(**mapped(self.run, "features-1", sources, derive))
 
     @cached_property
     def _titles(self) -> TitleIndex:

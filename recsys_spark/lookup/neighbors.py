@@ -9,6 +9,8 @@ import pyarrow.compute as pc
 from recsys_spark.engine.arrays import to_numpy
 from recsys_spark.errors import ModelError
 from recsys_spark.lookup.items import ItemIndex
+from recsys_spark.matrix import ragged
+from recsys_spark.matrix.item_weights import ItemWeights
 from recsys_spark.store.mapped import Arrays, mapped
 from recsys_spark.store.runs import StoredRun
 
@@ -45,6 +47,12 @@ class NeighborTable:
         if self._arrays is None:
             self._arrays = mapped(self._run, "neighbors-1", ["items", self.name], self._read_all)
         return self._arrays
+
+    def as_item_weights(self) -> ItemWeights:
+        arrays = self.arrays()
+        indptr = ragged.indptr_of(arrays["stop"] - arrays["start"])
+        rows = ragged.position_in_row(indptr) + ragged.broadcast(arrays["start"], indptr)
+        return ItemWeights.of(indptr, arrays["position"][rows], arrays["score"][rows])
 
     def distance(self, score: float, support: int) -> float:
         """The Euclidean distance behind a score."""

@@ -1,4 +1,4 @@
-"""Recommenders and histories as tables of a model. Items are given by their row in `items`."""
+"""Recommenders, histories and trends as tables of a model. Items are given by their row in `items`."""
 
 from __future__ import annotations
 
@@ -10,16 +10,19 @@ import pyarrow as pa
 
 from recsys_spark.algorithms.history_weighting import HistoryWeighting
 from recsys_spark.algorithms.recommender import Recommender, algorithm_named
+from recsys_spark.algorithms.trends import Trends
 from recsys_spark.engine.arrays import to_numpy, to_scalar
 from recsys_spark.inputs.scale import RatingScale
-from recsys_spark.lookup.items import Id, as_stored
+from recsys_spark.lookup.items import as_stored
+from recsys_spark.lookup.options import Id
 from recsys_spark.matrix import ragged
-from recsys_spark.matrix.histories import Histories
+from recsys_spark.matrix.histories import Histories, ages, in_days
 from recsys_spark.store.manifest import HISTORIES
 from recsys_spark.store.mapped import Arrays, mapped
 from recsys_spark.store.runs import StoredRun
 
 PREFIX = "recommender_"
+TRENDS = "trends"
 WEIGHTING = "taste"  # its key in a manifest
 
 
@@ -59,8 +62,23 @@ def read_history(run: StoredRun, user_id: Id, user_type: pa.DataType) -> Histori
     stored = as_stored(user_id, user_type)
     if stored is None or not len(rows := run.rows_with(HISTORIES, "user_id", stored)):
         return None
+    indptr, has = np.array([0, len(rows)]), rows.column_names
+    times = to_numpy(rows["timestamp"], missing=-(2**63)) if "timestamp" in has else None
+    n_events = to_numpy(rows["n_events"]) if "n_events" in has else np.ones(len(rows), np.int32)
     columns = to_numpy(rows["item_idx"]), to_numpy(rows["rating"]).astype("f4"), to_numpy(rows["later"])
-    return Histories(pa.repeat(to_scalar(stored, user_type), 1), np.array([0, len(rows)]), *columns)
+    user_ids = pa.repeat(to_scalar(stored, user_type), 1)
+    return Histories(user_ids, indptr, *columns, in_days(ages(indptr, times)), n_events)
+
+
+def trends_table(trends: Trends) -> tuple[pa.Table, dict[str, Any]]:
+    return pa.table({"recent": trends.recent, "repeated": trends.repeated}), {"are_orders": trends.are_orders}
+
+
+def open_trends(run: StoredRun, counts: np.ndarray) -> Trends:
+    if not run.has(TRENDS):
+        return Trends.timeless(counts)
+    recent, repeated = map(to_numpy, run.read(TRENDS).columns)
+    return Trends(counts, recent, repeated, **run.manifest.tables[TRENDS].about)
 
 
 def _flatten(table: pa.Table) -> Arrays:

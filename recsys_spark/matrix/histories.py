@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 OLDEST = 2**32 - 1  # seconds; a rating with no time counts as this old
 UNKNOWN = -1  # the item_idx of an item that the model lacks
+ENTRY = np.dtype([("item_idx", "i4"), ("rating", "f4"), ("later", "f4"), ("days", "u2"), ("n_events", "i4")])
 
 
 @dataclass(frozen=True)
@@ -27,13 +28,20 @@ class Histories:
     item_idx: np.ndarray
     rating: np.ndarray
     later: np.ndarray  # how many of the user's ratings came after this one; ties count half
+    days: np.ndarray  # before the user's latest rating
+    n_events: np.ndarray  # how often the user met the item
 
     def __len__(self) -> int:
         return len(self.user_ids)
 
+    @property
+    def columns(self) -> list[np.ndarray]:
+        return [getattr(self, name) for name in ENTRY.names or ()]
+
     @staticmethod
     def of(users: UserSlice) -> Histories:
-        return Histories.arrange(users.user_ids, users.indptr, users.item_idx, users.rating, users.timestamp)
+        columns = users.item_idx, users.rating, users.timestamp, users.n_events
+        return Histories.arrange(users.user_ids, users.indptr, *columns)
 
     @staticmethod
     def arrange(
@@ -42,27 +50,35 @@ class Histories:
         item_idx: np.ndarray,
         rating: np.ndarray,
         timestamp: np.ndarray | None,
+        n_events: np.ndarray | None = None,
     ) -> Histories:
-        order, later = latest_first(indptr, item_idx, timestamp)
-        return Histories(
-            user_ids, indptr, item_idx[order].astype(np.int32), rating[order].astype("f4"), later
-        )
+        age = ages(indptr, timestamp)
+        order, later = latest_first(indptr, item_idx, age)
+        n_events = np.ones(len(order), np.int32) if n_events is None else n_events[order]
+        columns = item_idx[order].astype("i4"), rating[order].astype("f4"), later, in_days(age)[order]
+        return Histories(user_ids, indptr, *columns, n_events)
 
     def between(self, start: int, stop: int) -> Histories:
         indptr = self.indptr[start : stop + 1]
-        span = slice(indptr[0], indptr[-1])
-        ids = self.user_ids[start:stop]
-        return Histories(ids, indptr - indptr[0], self.item_idx[span], self.rating[span], self.later[span])
+        return self._take(self.user_ids[start:stop], indptr - indptr[0], slice(indptr[0], indptr[-1]))
 
     def of_users(self, user_ids: pa.Array) -> Histories:
         """A row for each of these ids, which is empty for an unknown one."""
         rows = pc.index_in(user_ids, self.user_ids.cast(user_ids.type)).fill_null(len(self)).to_numpy()
-        indptr, entries = ragged.take_rows(np.append(self.indptr, self.indptr[-1]), rows)
-        return Histories(user_ids, indptr, self.item_idx[entries], self.rating[entries], self.later[entries])
+        return self._take(user_ids, *ragged.take_rows(np.append(self.indptr, self.indptr[-1]), rows))
 
     def where(self, keep: np.ndarray) -> Histories:
-        indptr = ragged.filtered(self.indptr, keep)
-        return Histories(self.user_ids, indptr, self.item_idx[keep], self.rating[keep], self.later[keep])
+        return self._take(self.user_ids, ragged.filtered(self.indptr, keep), keep)
+
+    def followed_by(self, newer: Histories) -> Histories:
+        """One user's ratings with newer ones, which replace those of the same items."""
+        older = self.where(~np.isin(self.item_idx, newer.item_idx))
+        older = replace(older, later=older.later + np.float32(len(newer.later)))
+        columns = map(np.concatenate, zip(newer.columns, older.columns, strict=True))
+        return Histories(self.user_ids, newer.indptr + older.indptr, *columns)
+
+    def _take(self, user_ids: pa.Array, indptr: np.ndarray, entries: np.ndarray | slice) -> Histories:
+        return Histories(user_ids, indptr, *(column[entries] for column in self.columns))
 
 
 @dataclass(frozen=True)
@@ -74,12 +90,10 @@ class Pairs:
     item_idx: np.ndarray
 
 
-def latest_first(
-    indptr: np.ndarray, item_idx: np.ndarray, timestamp: np.ndarray | None
-) -> tuple[np.ndarray, np.ndarray]:
+def latest_first(indptr: np.ndarray, item_idx: np.ndarray, age: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The order of the ratings, and `later` in that order. Both depend only on the user's own ratings."""
-    owner, age = ragged.row_of(indptr), _ages(indptr, timestamp)
-    order = np.arange(len(age)) if timestamp is None else ragged.sort_within(owner, age)
+    owner = ragged.row_of(indptr)
+    order = ragged.sort_within(owner, age) if age.any() else np.arange(len(age))
     age = age[order]
 
     starts_moment = np.ones(len(age), bool)
@@ -94,13 +108,17 @@ def latest_first(
     return order, (middle - ragged.broadcast(indptr[:-1], indptr)).astype(np.float32)
 
 
-def _ages(indptr: np.ndarray, timestamp: np.ndarray | None) -> np.ndarray:
+def ages(indptr: np.ndarray, timestamp: np.ndarray | None) -> np.ndarray:
     """Seconds before the user's latest rating."""
     if timestamp is None or not len(timestamp):
         return np.zeros(indptr[-1], np.int64)
     seconds, lengths = timestamp // 1000, np.diff(indptr)
     latest = np.maximum.reduceat(seconds, indptr[:-1][lengths > 0])
     return np.minimum(np.repeat(latest, lengths[lengths > 0]) - seconds, OLDEST)
+
+
+def in_days(seconds: np.ndarray) -> np.ndarray:
+    return (seconds // 86_400).astype(np.uint16)  # OLDEST fits
 
 
 def _scramble(values: np.ndarray, salt: np.ndarray) -> np.ndarray:

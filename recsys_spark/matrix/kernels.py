@@ -89,22 +89,24 @@ def add_up_repeats(
     n_items: int,
     n_pairs: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Each pair's number of rows, sum of ratings, first time and last time, in `keep_latest`'s order."""
+    """Each pair's number of events, sum of ratings, first time and last time, in `keep_latest`'s order.
+
+    Rows with one time are one event, as two lines of an invoice are one order.
+    """
     counts, sums = np.zeros(n_pairs, np.int32), np.zeros(n_pairs)
     first, last = np.full(n_pairs, NO_TIME), np.full(n_pairs, NO_TIME)
     position, n_seen = np.full(n_items, -1, np.int32), 0
     for user in range(len(indptr) - 1):
-        first_of_user = n_seen
-        for row in rows[indptr[user] : indptr[user + 1]]:
+        first_of_user, own = n_seen, rows[indptr[user] : indptr[user + 1]]
+        for row in own:
             if position[item_idx[row]] < first_of_user:
                 position[item_idx[row]] = n_seen
                 n_seen += 1
-            at = position[item_idx[row]]
-            counts[at] += 1
-            sums[at] += rating[row]
-            if len(time) and time[row] != NO_TIME:
-                first[at] = time[row] if first[at] == NO_TIME else min(first[at], time[row])
-                last[at] = max(last[at], time[row])
+            sums[position[item_idx[row]]] += rating[row]
+        for row in own[np.argsort(time[own])] if len(time) else own:
+            at, moment = position[item_idx[row]], time[row] if len(time) else NO_TIME
+            counts[at] += moment == NO_TIME or moment != last[at]
+            first[at], last[at] = moment if first[at] == NO_TIME else first[at], moment
     return counts, sums, first, last
 
 

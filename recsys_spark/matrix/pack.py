@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -20,10 +20,12 @@ from recsys_spark.matrix.kernels import add_up_repeats, group_rows, keep_latest
 from recsys_spark.matrix.packed import PackedRatings, rank_items, store, totals_in
 from recsys_spark.matrix.pieces import Columns, cut_by_user, join_pieces
 from recsys_spark.matrix.slices import UserSlice
+from recsys_spark.terminal import printable
 from recsys_spark.wording import counted
 
 if TYPE_CHECKING:
     from recsys_spark.inputs.ratings import RatingSource
+    from recsys_spark.inputs.scan import Scan
 
 log = logging.getLogger(__name__)
 
@@ -39,12 +41,9 @@ def pack(
     exchange: Exchange, source: RatingSource, *, times: bool = True, needs_scale: bool = False
 ) -> PackedRatings:
     """Scan the input. Without `times`, timestamps only settle duplicates."""
-    n_slices = count_slices(exchange, source.estimated_rows)
-    scan = source.scan(
-        exchange,
-        lambda index, tables: to_pieces(index, tables, n_slices),
-        lambda pieces, duplicates: _to_slices(exchange, pieces, n_slices, times, duplicates),
-    )
+    scan = _scan(exchange, source, times, lambda rows: rows)
+    for line in () if source.origin["simulated"] else scan.notes:
+        log.info("%s", printable(line))
     packed = _packed(exchange, scan.output, scan.summaries)
     if abs(extreme := max(packed.rating_range, key=abs)) > LARGEST_RATING:
         raise DataError(
@@ -69,9 +68,30 @@ def pack(
         has_repeats=n_repeats > 0 and times,
         has_ratings=scan.has_ratings or rule == "sum",
         has_times=scan.has_times and times,
+        has_event_types=scan.has_event_types,
         dropped=scan.dropped | ({} if rule == "sum" else packed.dropped),
         rejected=scan.rejected,
         titles=scan.titles,
+    )
+
+
+def pack_part(
+    whole: PackedRatings, source: RatingSource, keep: Callable[[pa.Table], pa.Array]
+) -> PackedRatings:
+    """Scan the source of `whole` again for some of its rows, chosen before repeats are added up."""
+    scan = _scan(whole.exchange, source, True, lambda rows: rows.filter(keep(rows)))
+    totals = totals_in(scan.summaries)
+    return replace(whole, slices=scan.output, totals=totals, items=rank_items(totals, whole.known_scale))
+
+
+def _scan(
+    exchange: Exchange, source: RatingSource, times: bool, select: Callable[[pa.Table], pa.Table]
+) -> Scan:
+    n_slices = count_slices(exchange, source.estimated_rows)
+    return source.scan(
+        exchange,
+        lambda index, tables: to_pieces(index, map(select, tables), n_slices),
+        lambda pieces, duplicates: _to_slices(exchange, pieces, n_slices, times, duplicates),
     )
 
 

@@ -32,6 +32,7 @@ class PackedRatings:
     items: pa.Table  # item_id, rating_count, mean_rating: the most rated first, then by id
     has_ratings: bool = True
     has_times: bool = False
+    has_event_types: bool = False
     has_repeats: bool = False  # then slices may have `n_events` and `first_timestamp`
     known_scale: RatingScale | None = None  # None for values that were not read as ratings
     dropped: dict[str, int] = field(default_factory=dict)  # rows of the input, by reason

@@ -27,6 +27,13 @@ def position_in_row(indptr: np.ndarray) -> np.ndarray:
     return np.arange(indptr[-1]) - broadcast(indptr[:-1], indptr)
 
 
+def padded(indptr: np.ndarray, values: np.ndarray, width: int) -> np.ndarray:
+    """The first `width` of each row as a matrix, with -1 past the end of a short row."""
+    matrix, columns = np.full((len(indptr) - 1, width), -1), position_in_row(indptr)
+    matrix[row_of(indptr)[columns < width], columns[columns < width]] = values[columns < width]
+    return matrix
+
+
 def row_sums(indptr: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Each row is summed by itself, so the result does not depend on the rows around it."""
     sums = np.zeros(len(indptr) - 1)

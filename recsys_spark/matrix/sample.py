@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -55,14 +54,16 @@ def _collect(packed: PackedRatings, select: Callable[[UserSlice], UserSlice], sh
 
 
 def join_slices(slices: Iterable[UserSlice]) -> UserSlice:
-    """Slices that number their items alike, as one, without what they know of repeats."""
+    """Slices that number their items alike, as one, without their first times."""
     parts = list(slices)
     user_ids = pa.concat_arrays([part.user_ids for part in parts])
     by_id = pc.sort_indices(user_ids).to_numpy().astype(np.int64)
     indptr, order = ragged.take_rows(ragged.indptr_of(np.concatenate([part.counts for part in parts])), by_id)
-    names = ["item_idx", "rating"] + ([] if parts[0].timestamp is None else ["timestamp"])
-    columns: dict[str, Any] = {
-        name: np.concatenate([getattr(part, name) for part in parts])[order] for name in names
-    }
-    columns |= {"n_events": None, "first_timestamp": None}
-    return replace(parts[0], user_ids=user_ids.take(by_id), indptr=indptr, **columns)
+
+    def joined(name: str) -> np.ndarray:
+        return np.concatenate([getattr(part, name) for part in parts])[order]
+
+    times = None if parts[0].timestamp is None else joined("timestamp")
+    n_events = None if all(part.n_events is None for part in parts) else joined("events")
+    columns = joined("item_idx"), joined("rating"), times, n_events
+    return UserSlice(user_ids.take(by_id), parts[0].item_ids, indptr, *columns)

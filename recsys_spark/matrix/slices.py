@@ -13,7 +13,7 @@ from recsys_spark.matrix.compact import Compact
 from recsys_spark.matrix.kernels import hundredths_used, item_totals, sum_of_hashes
 from recsys_spark.matrix.pieces import UNITS, as_integers
 
-N_HEAVIEST = 10
+N_HEAVIEST, N_LATEST = 10, 100
 
 
 @dataclass(frozen=True)
@@ -27,13 +27,17 @@ class UserSlice:
     rating: np.ndarray
     timestamp: np.ndarray | None  # epoch milliseconds, or NO_TIME. The latest, if the input repeats the pair
     # These two are None if no pair of the slice is repeated.
-    n_events: np.ndarray | None = None  # the pair's rows in the input
+    n_events: np.ndarray | None = None  # the pair's rows in the input; those with one time count once
     first_timestamp: np.ndarray | None = None
 
     @property
     def counts(self) -> np.ndarray:
         """The number of ratings of each user."""
         return np.diff(self.indptr)
+
+    @property
+    def events(self) -> np.ndarray:
+        return np.ones(len(self.rating), np.int32) if self.n_events is None else self.n_events
 
     @property
     def optional_columns(self) -> tuple[np.ndarray | None, ...]:
@@ -115,11 +119,14 @@ class Totals:
     pair_work: int
     hundredths: np.ndarray
     rating_range: tuple[float, float]
+    latest: np.ndarray  # the last times of the N_LATEST users who were active last, ascending
 
     @staticmethod
     def of(index: int, users: UserSlice, n_duplicates: int) -> Totals:
         counts, sums, zeros = item_totals(users.item_idx, users.rating, len(users.item_ids))
         items = pa.table({"item_id": users.item_ids, "count": counts, "sum": sums, "zeros": zeros})
+        times = users.timestamp
+        last = np.empty(0, np.int64) if times is None else np.maximum.reduceat(times, users.indptr[:-1])
         return Totals(
             items.filter(pa.array(counts > 0)),
             _heaviest(pa.table({"user_id": users.user_ids, "count": users.counts})),
@@ -129,6 +136,7 @@ class Totals:
             int(users.counts @ users.counts),
             hundredths_used(users.rating),
             (float(users.rating.min()), float(users.rating.max())),
+            np.sort(last[last != NO_TIME])[-N_LATEST:],
         )
 
     def __add__(self, other: Totals) -> Totals:
@@ -151,6 +159,7 @@ class Totals:
             self.pair_work + other.pair_work,
             self.hundredths | other.hundredths,
             (min(self.rating_range + other.rating_range), max(self.rating_range + other.rating_range)),
+            np.sort(np.concatenate([self.latest, other.latest]))[-N_LATEST:],
         )
 
 

@@ -18,7 +18,7 @@ from recsys_spark.algorithms.lists import user_batches
 from recsys_spark.engine.chunks import joined_bytes
 from recsys_spark.engine.exchange import Batches, map_in_arrow
 from recsys_spark.matrix import ragged
-from recsys_spark.matrix.histories import Histories
+from recsys_spark.matrix.histories import ENTRY, Histories
 from recsys_spark.matrix.packed import PackedRatings
 from recsys_spark.matrix.slices import UserSlice
 
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from pyspark.sql.types import StructType
 
 USER, HISTORY = "user", "history"
-ENTRY = np.dtype([("item_idx", "i4"), ("rating", "f4"), ("later", "f4")])
 BYTES_AT_A_TIME = 16 * 2**20
 
 # Takes some rows, the histories of their users, and the `indptr` of each user's rows.
@@ -73,7 +72,7 @@ def _with_the_last_history(batches: Batches, least_bytes: int) -> Iterator[pa.Ta
 
 def _to_cells(_: int, users: UserSlice) -> Iterator[pa.Table]:
     for histories in user_batches(Histories.of(users), 1):
-        entries = np.rec.fromarrays([histories.item_idx, histories.rating, histories.later], ENTRY)
+        entries = np.rec.fromarrays(histories.columns, ENTRY)
         offsets = (histories.indptr * ENTRY.itemsize).astype(np.int32)
         buffers = [None, pa.py_buffer(offsets), pa.py_buffer(entries.tobytes())]
         yield pa.table(
@@ -86,4 +85,4 @@ def _from_cells(stored: pa.Table, user_ids: pa.Array) -> Histories:
     cells = stored[HISTORY].take(rows).fill_null(b"").combine_chunks()
     entries = np.frombuffer(joined_bytes(cells), ENTRY)
     indptr = ragged.indptr_of(pc.binary_length(cells).to_numpy() // ENTRY.itemsize)
-    return Histories(user_ids, indptr, *(entries[name].copy() for name in ("item_idx", "rating", "later")))
+    return Histories(user_ids, indptr, *(entries[name].copy() for name in ENTRY.names or ()))

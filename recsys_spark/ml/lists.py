@@ -12,9 +12,11 @@ import pyarrow.compute as pc
 from pyspark.sql import Window
 from pyspark.sql import functions as F
 
-from recsys_spark.algorithms.lists import best_users, make_lists, user_batches
+from recsys_spark.algorithms.best_users import UserRanker
+from recsys_spark.algorithms.lists import make_lists, pair_batches, user_batches
 from recsys_spark.engine.tables import DriverTable, spark_schema
-from recsys_spark.lookup.items import Filters, ItemIndex
+from recsys_spark.lookup.options import ListOptions
+from recsys_spark.matrix import ragged
 from recsys_spark.matrix.histories import UNKNOWN, Histories
 from recsys_spark.matrix.slices import UserSlice
 from recsys_spark.ml.histories import USER, map_with_histories
@@ -28,8 +30,8 @@ LISTS = "recommendations"
 BYTES_PER_ENTRY = 200  # of an item's list at a task's peak, with a margin for the slice
 
 
-def for_all_users(fitted: FittedModel, n: int, filters: Filters, user: str, item: str) -> DataFrame:
-    packed, (lists_of, kind) = fitted.inputs.packed, _item_lists(fitted, n, filters, item)
+def for_all_users(fitted: FittedModel, n: int, options: ListOptions, user: str, item: str) -> DataFrame:
+    packed, (lists_of, kind) = fitted.inputs.packed, _item_lists(fitted, n, options, item)
 
     def for_slice(_: int, users: UserSlice) -> Iterator[pa.Table]:
         for histories in user_batches(Histories.of(users), n):
@@ -40,17 +42,15 @@ def for_all_users(fitted: FittedModel, n: int, filters: Filters, user: str, item
     ).to_frame()
 
 
-def for_users(fitted: FittedModel, users: DataFrame, n: int, filters: Filters, item: str) -> DataFrame:
+def for_users(fitted: FittedModel, users: DataFrame, n: int, options: ListOptions, item: str) -> DataFrame:
     """`users` has one column."""
-    packed, (lists_of, kind) = fitted.inputs.packed, _item_lists(fitted, n, filters, item)
+    packed, (lists_of, kind) = fitted.inputs.packed, _item_lists(fitted, n, options, item)
     (user,) = users.columns
     keyed = users.distinct().select("*", ids_as(users, user, packed.user_type)).toDF("given", USER)
 
     def for_rows(table: pa.Table, histories: Histories, indptr: np.ndarray) -> Iterator[pa.Table]:
-        first = 0
-        for some in user_batches(histories, n):
-            rows = indptr[first : (first := first + len(some)) + 1]
-            lists = lists_of(some).take(np.repeat(np.arange(len(some)), np.diff(rows)))
+        for some, rows in pair_batches(histories, indptr, n):
+            lists = lists_of(some).take(ragged.row_of(rows))
             yield pa.table({"given": table["given"][rows[0] : rows[-1]], LISTS: lists})
 
     schema = keyed.select("given").schema
@@ -59,14 +59,14 @@ def for_users(fitted: FittedModel, users: DataFrame, n: int, filters: Filters, i
 
 
 def _item_lists(
-    fitted: FittedModel, n: int, filters: Filters, item: str
+    fitted: FittedModel, n: int, options: ListOptions, item: str
 ) -> tuple[Callable[[Histories], pa.Array], pa.DataType]:
     """A function from users to their lists, and the lists' type."""
-    index, recommender = ItemIndex(fitted.inputs.items), fitted.recommender
-    allowed, ids, counts = fitted.inputs.listable & index.allowed(filters), index.ids, index.counts
+    recommender, rules = fitted.recommender, fitted.rules(options)
+    ids = fitted.inputs.items["item_id"].combine_chunks()
 
     def lists_of(histories: Histories) -> pa.Array:
-        lists = make_lists(recommender, histories, min(n, len(ids)), allowed, counts)
+        lists = make_lists(recommender, histories, n, rules)
         entries = pa.StructArray.from_arrays(
             [ids.take(lists.item_idx), lists.score.astype("f4")], [item, "rating"]
         )
@@ -106,9 +106,9 @@ def _best_users_by_slice(fitted: FittedModel, items: np.ndarray, n: int) -> Data
     )
 
     def for_slice(_: int, users: UserSlice) -> Iterator[pa.Table]:
-        histories = Histories.of(users)
+        ranker = UserRanker(recommender, Histories.of(users), n_items)
         for some in np.array_split(items, max(min(n_rounds, len(items)), 1)):
-            rows, scores = best_users(recommender, histories, n, some, n_items)
+            rows, scores = ranker.best_users(some, n)
             filled = np.isfinite(scores)
             owners, rows = some[np.nonzero(filled)[0]], rows[filled]
             yield pa.table(

@@ -15,7 +15,7 @@ from recsys_spark.engine.exchanges import is_kept, kept_exchange
 from recsys_spark.errors import DataError, ModelError, SettingsError
 from recsys_spark.inputs.columns import USUAL_NAMES, find_column, usual_columns
 from recsys_spark.inputs.spark_files import quoted
-from recsys_spark.lookup.items import Filters
+from recsys_spark.lookup.options import ListOptions
 from recsys_spark.ml import lists
 from recsys_spark.ml.evaluator import RankColumn
 from recsys_spark.ml.pairs import TYPES, with_scores
@@ -35,7 +35,7 @@ METADATA = "metadata"  # Spark ML's record of the class and the Params, beside t
 class RecommenderModel(ModelParams, Model, MLReadable, MLWritable):
     """It keeps the ratings on the executors until `recsys_spark.release(model)`, or the process ends.
 
-    Lists leave out what a user has rated. `filters` are genre, min_ratings, min_mean and exclude.
+    `options` are the list options: seen, only, diversity, genre, min_ratings, min_mean and exclude.
     """
 
     def __init__(self, fitted: FittedModel) -> None:
@@ -44,13 +44,17 @@ class RecommenderModel(ModelParams, Model, MLReadable, MLWritable):
         setattr(self, EXCHANGE, fitted.inputs.exchange)
         self._setDefault(userCol="user_id", itemCol="item_id")
 
-    def recommendForAllUsers(self, numItems: int, **filters: Any) -> DataFrame:
-        return lists.for_all_users(self._fitted(), _length(numItems), Filters(**filters), *self._names())
+    def recommendForAllUsers(self, numItems: int, **options: Any) -> DataFrame:
+        return lists.for_all_users(
+            self._fitted(), _length(numItems), ListOptions.parse(options), *self._names()
+        )
 
-    def recommendForUserSubset(self, dataset: DataFrame, numItems: int, **filters: Any) -> DataFrame:
-        """An unknown user gets the most rated items."""
+    def recommendForUserSubset(self, dataset: DataFrame, numItems: int, **options: Any) -> DataFrame:
+        """An unknown user gets what is popular lately."""
         users = dataset.select(quoted(self._column(dataset, "user")))
-        return lists.for_users(self._fitted(), users, _length(numItems), Filters(**filters), self._names()[1])
+        return lists.for_users(
+            self._fitted(), users, _length(numItems), ListOptions.parse(options), self._names()[1]
+        )
 
     def recommendForAllItems(self, numUsers: int) -> DataFrame:
         return lists.for_items(self._fitted(), None, _length(numUsers), *self._names())

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql.types import DoubleType, FloatType, IntegerType, StructField, StructType
 
-from recsys_spark.algorithms.lists import make_lists, user_batches
+from recsys_spark.algorithms.lists import ListRules, make_lists, pair_batches
 from recsys_spark.algorithms.rating_prediction import Baseline, by_neighbors
 from recsys_spark.algorithms.recommender import Recommender
 from recsys_spark.matrix import ragged
@@ -32,20 +32,27 @@ TYPES = {"score": DoubleType(), "prediction": FloatType(), "rank": IntegerType()
 @dataclass(frozen=True)
 class PairScorer:
     recommender: Recommender
-    counts: np.ndarray
-    listable: np.ndarray
+    rules: ListRules
     predictor: tuple[Baseline, ItemWeights] | None  # for ratings that are marks
 
     def columns(self, pairs: Pairs, roles: list[str]) -> list[pa.Array]:
-        scores = self.recommender.scores(pairs, len(self.counts))
-        scores = np.where(np.isnan(scores), np.append(self.counts, 0)[pairs.item_idx], scores)
-        columns = {"score": pa.array(scores)}
+        columns = {}
+        if "score" in roles or not self.predictor:
+            columns["score"] = pa.array(scores := self._scores(pairs))
         if "prediction" in roles:
             predictions = self._predictions(pairs, *self.predictor) if self.predictor else scores
             columns["prediction"] = pa.array(predictions.astype(np.float32))
         if "rank" in roles:
             columns["rank"] = self._ranks(pairs)
         return [columns[role] for role in roles]
+
+    def _scores(self, pairs: Pairs) -> np.ndarray:
+        """Where a user's list would have only popular items, its scores."""
+        trends = self.rules.trends
+        scores = self.recommender.scores(pairs, len(trends.counts))
+        is_unknown = ragged.broadcast(np.diff(pairs.known.indptr) == 0, pairs.indptr)
+        recent, counts = (np.append(totals, 0)[pairs.item_idx] for totals in (trends.recent, trends.counts))
+        return np.where(np.isnan(scores), np.where(is_unknown, recent, counts), scores)
 
     def _predictions(self, pairs: Pairs, baseline: Baseline, neighbors: ItemWeights) -> np.ndarray:
         if baseline.scale.zero_is_unrated:
@@ -54,10 +61,9 @@ class PairScorer:
 
     def _ranks(self, pairs: Pairs) -> pa.Array:
         """Null for an item that is not in the list."""
-        first, ranks = 0, []
-        for users in user_batches(pairs.known, RANKED):
-            lists = make_lists(self.recommender, users, RANKED, self.listable, self.counts)
-            indptr = pairs.indptr[first : (first := first + len(users)) + 1]
+        ranks = []
+        for users, indptr in pair_batches(pairs.known, pairs.indptr, RANKED):
+            lists = make_lists(self.recommender, users, RANKED, self.rules)
             asked = ragged.row_of(indptr) << 32 | pairs.item_idx[indptr[0] : indptr[-1]]
             found = pc.index_in(pa.array(asked), pa.array(ragged.row_of(lists.indptr) << 32 | lists.item_idx))
             ranks.append(pa.array(ragged.position_in_row(lists.indptr) + 1, pa.int32()).take(found))
@@ -69,10 +75,10 @@ def with_scores(
 ) -> DataFrame:
     """`added` gives the new columns' names, by the keys of TYPES."""
     inputs, roles = fitted.inputs, list(added)
-    item_ids, counts = inputs.items["item_id"].combine_chunks(), inputs.items["rating_count"].to_numpy()
+    item_ids = inputs.items["item_id"].combine_chunks()
     predicts = "prediction" in added and inputs.packed.scale.explicit
     predictor = (fitted.baseline, fitted.tables.by_ratings) if predicts else None
-    scorer = PairScorer(fitted.recommender, counts, inputs.listable, predictor)
+    scorer = PairScorer(fitted.recommender, fitted.rules(), predictor)
 
     # The caller's columns go by position, since their names may repeat or be the same as ours.
     own = [f"_{position}" for position in range(len(rows.columns))]

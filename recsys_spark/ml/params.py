@@ -18,7 +18,8 @@ from recsys_spark.settings.recommend import RecommendSettings
 from recsys_spark.settings.similarity import ContentSettings, NeighborSettings
 
 COLUMNS = {f"{role}Col": f"{role}_column" for role in ("user", "item", "rating", "time", "event", "title")}
-OF_INPUT = ("items", "event_weights", "duplicates", "rating_scale", "time_format", "max_bad_rows", "min_mean")
+OF_INPUT = ("items", "event_weights", "duplicates", "rating_scale", "time_format", "max_bad_rows")
+OF_LISTS = ("min_mean", "item_where")
 OF_RUNTIME = ("task_memory", "scratch")
 # rp3beta's `alpha` is left out: a value that was meant for ALS would pass unnoticed.
 OF_FITTING = [
@@ -27,7 +28,7 @@ OF_FITTING = [
     for name in group.model_fields
     if name not in ("alpha", "beta")
 ]
-OPTIONS = {to_camel(name): name for name in (*OF_INPUT, *OF_RUNTIME, *OF_FITTING)}
+OPTIONS = {to_camel(name): name for name in (*OF_INPUT, *OF_LISTS, *OF_RUNTIME, *OF_FITTING)}
 
 
 class NamedParams(Params):

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import logging
 from typing import TYPE_CHECKING
 
 from recsys_spark.algorithms.neighbor_tables import NeighborTables
 from recsys_spark.algorithms.recommender import algorithm_named
 from recsys_spark.algorithms.training import TrainingData
+from recsys_spark.algorithms.trends import Trends
+from recsys_spark.errors import DataError
+from recsys_spark.inputs.id_lists import id_files
 from recsys_spark.pipelines.common import Inputs, loaded, publishing
 from recsys_spark.pipelines.content import required_content, write_content
 from recsys_spark.pipelines.neighbors import write_neighbors
@@ -26,16 +30,24 @@ from recsys_spark.store.runs import StoredRun
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
+log = logging.getLogger(__name__)
+
+COMMON_REPEATS = 0.05  # of the pairs
+
 
 @job("build")
 def run(spark: SparkSession, request: JobRequest[BuildJob]) -> StoredRun:
     settings = request.settings
+    lists = _last_recommend_all(request)
+    if lists and lists.only:
+        _check_still_there(spark, lists.only)
     with loaded(spark, request) as inputs, publishing(inputs, request) as new:
         if inputs.ratings:
             log_work(inputs.packed, settings)
             tables = neighbor_tables(inputs, settings)
             write_neighbor_tables(new, inputs, settings, tables)
-            _write_recommenders(new, inputs, settings, tables, _last_recommend_all(request))
+            _write_recommenders(new, inputs, settings, tables, lists)
+            _mention_repeats(inputs.trends)
         else:
             write_content(new, required_content(inputs, settings), settings)
     return new.published
@@ -66,8 +78,27 @@ def _write_recommenders(
             tables = neighbor_tables(inputs, lists)
         recommender = algorithm_named(listing).fit(data, tables, lists)
         store_recommender(new, inputs, listing, recommender)
-        write_recommendations(new, inputs, listing, recommender, lists.n)
-    write_histories(new, inputs.packed, own)
+        write_recommendations(new, inputs, listing, recommender, tables, lists)
+    write_histories(new, inputs.packed, inputs.trends, own)
+
+
+def _mention_repeats(trends: Trends) -> None:
+    if (share := trends.repeated.sum() / trends.counts.sum()) >= COMMON_REPEATS:
+        log.info(
+            "Users came back to %.0f%% of their items. Lists leave out what a user has: "
+            "--seen include ranks re-orders among the rest, and --seen only lists them alone.",
+            100 * share,
+        )
+
+
+def _check_still_there(spark: SparkSession, only: str) -> None:
+    """Before the work, and not at its end."""
+    try:
+        id_files(spark, only, "--only")
+    except DataError as error:
+        raise DataError(
+            f"{error} `build` repeats the last `recommend-all`: restore the file, or run that job without it."
+        ) from None
 
 
 def _last_recommend_all(request: JobRequest[BuildJob]) -> RecommendAllJob | None:

@@ -6,11 +6,13 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 
+from recsys_spark.algorithms.trends import Trends
 from recsys_spark.engine.exchange import Exchange
 from recsys_spark.engine.exchanges import open_exchange
 from recsys_spark.engine.tables import DriverTable
@@ -18,6 +20,7 @@ from recsys_spark.errors import SettingsError
 from recsys_spark.inputs.catalog import Catalog, read_catalog
 from recsys_spark.inputs.items import items_table
 from recsys_spark.inputs.ratings import RatingSource, open_ratings
+from recsys_spark.lookup.recommenders import open_trends
 from recsys_spark.matrix.pack import DUPLICATES, pack
 from recsys_spark.matrix.packed import PackedRatings
 from recsys_spark.pipelines import exclusions
@@ -55,12 +58,19 @@ class Inputs:
     rules: exclusions.Exclusions
     unblocked: np.ndarray  # by the rules, which hold for the whole model
     listable: np.ndarray  # in this job's own tables
+    source: RatingSource | None = None  # None when the ratings come from the model
 
     @property
     def packed(self) -> PackedRatings:
         if self.ratings is None:
             raise SettingsError("This job needs ratings as well as a catalog. Name them with --data.")
         return self.ratings
+
+    @cached_property
+    def trends(self) -> Trends:
+        if self.model and self.source is None:
+            return open_trends(self.model, self.items["rating_count"].to_numpy())
+        return Trends.of(self.packed, len(self.items))
 
 
 @contextmanager
@@ -85,9 +95,10 @@ def load(exchange: Exchange, request: JobRequest[Job], source: RatingSource | No
     origin = {"ratings": ratings_origin, "catalog": catalog.origin if catalog else None}
     model = request.model if request.model and request.model.manifest.made_from(origin) else None
     items = items_table(catalog, packed.items if packed else None, packed.titles if packed else None)
+    rules = exclusions.with_conditions_run(exchange, rules, items, catalog)
     unblocked = exclusions.unblocked(rules, items)
     listable = unblocked & listable_items(items, (), request.settings.min_mean)
-    return Inputs(exchange, packed, catalog, items, origin, model, rules, unblocked, listable)
+    return Inputs(exchange, packed, catalog, items, origin, model, rules, unblocked, listable, source)
 
 
 def uses_stored_input(request: JobRequest[Job]) -> bool:
@@ -115,6 +126,9 @@ def load_stored(exchange: Exchange, request: JobRequest[Job]) -> Inputs:
     items, origin = model.read("items").drop_columns("listable"), model.manifest.origin
     packed = read_histories(exchange, model, items)
     _log_input(packed, origin["ratings"])
+    if condition := request.given.item_where:  # on today's catalog, whose stock may have changed
+        catalog = read_catalog(exchange.spark, request.settings) if origin["catalog"] else None
+        rules = exclusions.with_conditions_run(exchange, rules, items, catalog, only=condition)
     unblocked = exclusions.unblocked(rules, items)
     return Inputs(exchange, packed, None, items, origin, model, rules, unblocked, unblocked)
 

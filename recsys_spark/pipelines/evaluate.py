@@ -23,11 +23,13 @@ from recsys_spark.matrix.pack import pack
 from recsys_spark.matrix.packed import PackedRatings
 from recsys_spark.pipelines.common import Inputs, loaded
 from recsys_spark.pipelines.experiment import Experiment
+from recsys_spark.pipelines.list_rules import list_rules, options_of
 from recsys_spark.pipelines.recommender import neighbor_tables
 from recsys_spark.pipelines.remembered import JobRequest
 from recsys_spark.pipelines.runner import job
 from recsys_spark.registry import ALGORITHMS
 from recsys_spark.settings.input import COUNTS, NONE, InputSettings
+from recsys_spark.settings.lists import JobListSettings
 from recsys_spark.store.publish import RunSource, new_run
 from recsys_spark.store.runs import StoredRun
 from recsys_spark.terminal import print_table
@@ -42,6 +44,7 @@ log = logging.getLogger(__name__)
 
 Result = dict[str, Any]
 
+BUY_AGAIN = "buy-again"
 SLOW_PAST = 2_000_000  # ratings
 WITH_INTERVALS = ("ndcg", "precision", "recall", "map", "hit_rate", "novelty", "rmse", "mae")
 SCHEMA = pa.schema(
@@ -87,9 +90,11 @@ def compare(
 ) -> tuple[list[Result], dict[str, Any]]:
     """The figures, and what they were taken on. Without `test`, a part of the inputs is held out."""
     if test:
-        experiment = Experiment.with_test(inputs, test, settings)
+        experiment, split = Experiment.with_test(inputs, test, settings), "given"
+    elif settings.seen != "exclude" and inputs.packed.has_repeats:
+        experiment, split = Experiment.with_reorders(inputs, settings), "time"
     else:
-        experiment = Experiment.of(inputs, settings, settings.seed)
+        experiment, split = Experiment.of(inputs, settings, settings.seed), settings.split
     tables, algorithms = neighbor_tables(experiment.training, settings), _algorithms(inputs, settings)
     results = [
         *_ranking(experiment, tables, algorithms, settings),
@@ -97,13 +102,13 @@ def compare(
         *_neighbors(experiment, tables, settings),
     ]
     return results, {
-        "split": "given" if test else settings.split,
+        "split": split,
         "n": settings.n,
         "users": int(np.count_nonzero(np.diff(experiment.holdout.indptr))),
         "test_ratings": len(experiment.holdout.rating),
         "training_ratings": experiment.training.packed.n_ratings,
         "simulated": inputs.origin["ratings"]["simulated"],
-    }
+    } | settings.model_dump(include=set(JobListSettings.model_fields), exclude_defaults=True)
 
 
 def _add_to(model: StoredRun, table: DriverTable, about: dict[str, Any], settings: EvaluateJob) -> None:
@@ -133,10 +138,14 @@ def _ranking(
     if not experiment.has_relevant:
         log.warning("No held-out rating is relevant, so no list can be scored. Lower --relevant-from.")
         return
-    data = experiment.data
-    for algorithm in algorithms:
+    data, training = experiment.data, experiment.training
+    rules = list_rules(training, options_of(settings, training), tables)
+    for algorithm in [*algorithms, *([BUY_AGAIN] if settings.seen != "exclude" else [])]:
         log.info("Scoring %s", algorithm)
-        listed = experiment.lists(algorithm_named(algorithm).fit(data, tables, settings))
+        if algorithm == BUY_AGAIN:
+            listed = experiment.buy_again(rules.allowed)
+        else:
+            listed = experiment.lists(algorithm_named(algorithm).fit(data, tables, settings), rules)
         figures = scoring.score_lists(
             listed, experiment.holdout, experiment.relevant_from, data.counts, data.packed.n_users
         )

@@ -1,4 +1,4 @@
-"""The items that a model blocks with --exclude and --min-mean, and that stay blocked from job to job.
+"""The items that a model blocks with --exclude, --min-mean and --item-where, from job to job.
 
 There are two sets of rules: those of `build`, and those that a later job added. A later job can replace the
 second, as an hourly list of what is out of stock would, and cannot undo the first.
@@ -19,7 +19,8 @@ from recsys_spark.engine.exchange import Blocks, Exchange
 from recsys_spark.engine.tables import DriverTable, LazyTable
 from recsys_spark.errors import DataError
 from recsys_spark.inputs import locate
-from recsys_spark.inputs.items import read_ids
+from recsys_spark.inputs.id_lists import read_ids
+from recsys_spark.inputs.item_where import items_where
 from recsys_spark.pipelines import migration
 from recsys_spark.pipelines.remembered import JobRequest, absolute
 from recsys_spark.settings.jobs import Job
@@ -28,14 +29,18 @@ from recsys_spark.store.manifest import LISTED_ITEMS, Options
 from recsys_spark.store.publish import NewRun
 from recsys_spark.store.runs import StoredRun
 from recsys_spark.store.scan import scan_table
+from recsys_spark.wording import counted
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
+
+    from recsys_spark.inputs.catalog import Catalog
 
 log = logging.getLogger(__name__)
 
 OF_BUILD, ADDED = "build", "added"
 EXCLUDED = "excluded"  # the table of the ids, since the files that listed them may be gone tomorrow
+BY_CONDITION = " item-where"  # there, after a rule's name
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,8 @@ class Exclusion:
     exclude: str | None = None
     min_mean: float | None = None
     ids: tuple[str, ...] = ()
+    item_where: str | None = None
+    failing: tuple[str, ...] = ()  # the ids that did not meet it
 
 
 Exclusions = dict[str, Exclusion]
@@ -61,10 +68,30 @@ def rules_for(spark: SparkSession, request: JobRequest[Job], read_files_again: b
         "content",
     ):  # there it is for one table
         rules[name] = replace(rules.get(name, Exclusion()), min_mean=given.min_mean)
+    if given.item_where and (is_build or given.item_where != rules.get(OF_BUILD, Exclusion()).item_where):
+        rules[name] = replace(rules.get(name, Exclusion()), item_where=given.item_where)
     for name, rule in rules.items():
         if rule.exclude and (rule.exclude == file or (read_files_again and _exists(spark, rule.exclude))):
-            rules[name] = replace(rule, ids=tuple(sorted(set(read_ids(spark, rule.exclude)))))
+            rules[name] = replace(rule, ids=tuple(sorted(set(read_ids(spark, rule.exclude, "--exclude")))))
     _log_exclusions(request, rules)
+    return rules
+
+
+def with_conditions_run(
+    exchange: Exchange, rules: Exclusions, items: pa.Table, catalog: Catalog | None, only: str | None = None
+) -> Exclusions:
+    """Find the items that fail each --item-where, or `only` that one."""
+    rules = dict(rules)
+    for name, rule in rules.items():
+        if rule.item_where and only in (None, rule.item_where):
+            passes = items_where(exchange, rule.item_where, items, catalog)
+            if not passes.any():
+                raise DataError(f"No item meets --item-where {rule.item_where!r}.")
+            log.info(
+                "Blocking %s that fail --item-where %r", counted((~passes).sum(), "item"), rule.item_where
+            )
+            failing = items["item_id"].filter(pa.array(~passes)).cast(pa.string())
+            rules[name] = replace(rule, failing=tuple(sorted(failing.to_pylist())))
     return rules
 
 
@@ -72,7 +99,7 @@ def unblocked(rules: Exclusions, items: pa.Table) -> np.ndarray:
     """A flag for each row of `items`."""
     means = [rule.min_mean for rule in rules.values() if rule.min_mean is not None]
     return listable_items(
-        items, {id_ for rule in rules.values() for id_ in rule.ids}, max(means, default=None)
+        items, {id_ for rule in rules.values() for id_ in rule.ids + rule.failing}, max(means, default=None)
     )
 
 
@@ -81,8 +108,9 @@ def for_manifest(rules: Exclusions) -> Options:
         name: {
             "exclude": rule.exclude,
             "min_mean": rule.min_mean,
-            "n_ids": len(rule.ids),
-            "checksum": locate.digest(rule.ids),
+            "item_where": rule.item_where,
+            "n_ids": len(rule.ids) + len(rule.failing),
+            "checksum": locate.digest(rule.ids + rule.failing),
         }
         for name, rule in rules.items()
     }
@@ -90,6 +118,9 @@ def for_manifest(rules: Exclusions) -> Options:
 
 def write_ids(run: NewRun, exchange: Exchange, rules: Exclusions) -> None:
     rows = [{"item_id": id_, "rule": name} for name, rule in rules.items() for id_ in rule.ids]
+    rows += [
+        {"item_id": id_, "rule": name + BY_CONDITION} for name, rule in rules.items() for id_ in rule.failing
+    ]
     if rows or EXCLUDED in run.kept_tables():
         schema = pa.schema({"item_id": pa.string(), "rule": pa.string()})
         run.write(EXCLUDED, DriverTable(exchange, pa.Table.from_pylist(rows, schema)))
@@ -134,9 +165,17 @@ def _stored_rules(model: StoredRun) -> Exclusions:
         return {} if rule == Exclusion() else {OF_BUILD: rule}
     exclusions = model.manifest.exclusions
     rows = model.read(EXCLUDED).to_pylist() if any(rule["n_ids"] for rule in exclusions.values()) else []
+
+    def ids_of(name: str) -> tuple[str, ...]:
+        return tuple(row["item_id"] for row in rows if row["rule"] == name)
+
     return {
         name: Exclusion(
-            rule["exclude"], rule["min_mean"], tuple(row["item_id"] for row in rows if row["rule"] == name)
+            rule["exclude"],
+            rule["min_mean"],
+            ids_of(name),
+            rule.get("item_where"),
+            ids_of(name + BY_CONDITION),
         )
         for name, rule in exclusions.items()
     }
@@ -158,9 +197,11 @@ def _log_exclusions(request: JobRequest[Job], rules: Exclusions) -> None:
             log.info("Still blocking the ids of --exclude %s: %s", rule.exclude, f"{len(rule.ids):,}")
         if rule.min_mean not in (None, given.min_mean):
             log.info("Still blocking the items below --min-mean %g", rule.min_mean)
+        if rule.item_where not in (None, given.item_where):
+            log.info("Still blocking by --item-where %r.", rule.item_where)
     stored = request.model.manifest.exclusions if request.model else {}
     for name, rule_then in stored.items():
         if rule_then["n_ids"] and name not in rules and request.job not in ("report", "evaluate", "tune"):
-            log.warning(
-                "No longer blocking the ids of --exclude %s: this job starts afresh.", rule_then["exclude"]
-            )
+            file = rule_then["exclude"]
+            what = f"the ids of --exclude {file}" if file else f"by --item-where {rule_then['item_where']!r}"
+            log.warning("No longer blocking %s: this job starts afresh.", what)

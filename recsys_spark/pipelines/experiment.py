@@ -9,15 +9,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow.compute as pc
 
-from recsys_spark.algorithms.lists import make_lists, user_batches
+from recsys_spark.algorithms.lists import ListRules, make_lists, user_batches
 from recsys_spark.algorithms.recommender import Recommender
 from recsys_spark.algorithms.training import TrainingData
-from recsys_spark.errors import DataError
+from recsys_spark.errors import DataError, SettingsError
 from recsys_spark.evaluation.holdout import Holdout
-from recsys_spark.evaluation.splits import Split, plan_split
+from recsys_spark.evaluation.splits import Split, TimeSplit, plan_split
 from recsys_spark.inputs.items import items_table
 from recsys_spark.matrix import ragged
 from recsys_spark.matrix.histories import UNKNOWN, Histories
+from recsys_spark.matrix.pack import pack_part
 from recsys_spark.matrix.packed import PackedRatings
 from recsys_spark.matrix.sample import collect_sample, collect_users
 from recsys_spark.settings.evaluate import SplitSettings
@@ -54,6 +55,23 @@ class Experiment:
         return Experiment._of_parts(training, holdout, settings)
 
     @staticmethod
+    def with_reorders(inputs: Inputs, settings: EvaluateJob) -> Experiment:
+        """The input's rows are cut at one moment, so that a pair can be on both sides of it."""
+        packed, source = inputs.packed, inputs.source
+        if not packed.has_times or ("split" in settings.model_fields_set and settings.split != "time"):
+            raise SettingsError(
+                f"With --seen {settings.seen}, later orders are held out from earlier ones. "
+                "That needs times and --split time, or else your own --test."
+            )
+        split = plan_split(packed, "time", settings.test_share, settings.seed)
+        assert source is not None and isinstance(split, TimeSplit)
+        earlier, later = (
+            pack_part(packed, source, lambda rows, side=side: side(rows["timestamp"], split.cutoff))  # type: ignore[misc]
+            for side in (pc.less_equal, pc.greater)
+        )
+        return Experiment.with_test(_with_ratings(inputs, earlier), later, settings)
+
+    @staticmethod
     def with_test(training: Inputs, test: PackedRatings, settings: EvaluateJob) -> Experiment:
         sample = collect_sample(test, settings.max_users / test.n_users, settings.seed)
         known = Histories.of(collect_users(training.packed, sample.user_ids))
@@ -64,12 +82,16 @@ class Experiment:
                 f"No item of the test ratings is in the training ratings. Their ids are like "
                 f"{test.item_ids[0].as_py()!r} and {training.packed.item_ids[0].as_py()!r}."
             )
-        if holdout.n_repeats == len(holdout.rating):
+        n_unlisted = holdout.n_repeats if settings.seen == "exclude" else 0
+        if n_unlisted == len(holdout.rating):
             raise DataError("Every test rating is also a training rating. Keep the test part out of --data.")
         for count, note in (
             (is_new_user.sum(), "Test users with no training rating, who get the popular list"),
             (is_new_item.sum(), "Test ratings of unknown items, which no list can hold"),
-            (holdout.n_repeats, "Test ratings that repeat a training pair, which no list can hold"),
+            (
+                n_unlisted,
+                "Test ratings that repeat a training pair, which no list can hold without --seen include",
+            ),
         ):
             if count:
                 log.warning("%s: %s", note, f"{count:,}")
@@ -85,18 +107,27 @@ class Experiment:
     def has_relevant(self) -> bool:
         return bool((self.holdout.rating >= self.relevant_from).any())
 
-    def lists(self, recommender: Recommender) -> np.ndarray:
+    def lists(self, recommender: Recommender, rules: ListRules) -> np.ndarray:
         """int[users, n], with -1 past the end of a short list."""
         batches = []
         for users in user_batches(self.holdout.known, self.n):
-            lists = make_lists(recommender, users, self.n, self.training.listable, self.data.counts)
-            batches.append(np.full((len(users), self.n), -1))
-            batches[-1][ragged.row_of(lists.indptr), ragged.position_in_row(lists.indptr)] = lists.item_idx
+            lists = make_lists(recommender, users, self.n, rules)
+            batches.append(ragged.padded(lists.indptr, lists.item_idx, self.n))
         return np.concatenate(batches)
+
+    def buy_again(self, allowed: np.ndarray) -> np.ndarray:
+        """The baseline for re-orders, as `lists`: what each user ordered most often, and then most lately."""
+        known = self.holdout.known
+        known = known.where(allowed[known.item_idx] & self.data.scale.is_favorable(known.rating))
+        order = np.lexsort((-known.n_events, ragged.row_of(known.indptr)))
+        return ragged.padded(known.indptr, known.item_idx[order], self.n)
 
 
 def training_part(inputs: Inputs, split: Split) -> Inputs:
-    packed = inputs.packed.where("Splitting", lambda users: ~split.held_out(users))
+    return _with_ratings(inputs, inputs.packed.where("Splitting", lambda users: ~split.held_out(users)))
+
+
+def _with_ratings(inputs: Inputs, packed: PackedRatings) -> Inputs:
     items = items_table(inputs.catalog, packed.items, packed.titles)
     rows = pc.index_in(items["item_id"], inputs.items["item_id"].combine_chunks()).to_numpy()
     return replace(inputs, ratings=packed, items=items, listable=inputs.listable[rows])

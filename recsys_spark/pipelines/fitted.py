@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
+from recsys_spark.algorithms.lists import ListRules
 from recsys_spark.algorithms.neighbor_tables import NeighborTables
 from recsys_spark.algorithms.rating_prediction import Baseline
 from recsys_spark.algorithms.recommender import Recommender, algorithm_named
@@ -16,11 +17,13 @@ from recsys_spark.engine.exchange import Exchange
 from recsys_spark.engine.tables import LazyTable
 from recsys_spark.errors import ModelError
 from recsys_spark.lookup.neighbors import stored_neighbor_tables
+from recsys_spark.lookup.options import NO_OPTIONS, ListOptions
 from recsys_spark.lookup.recommenders import open_recommender, stored_algorithms
 from recsys_spark.pipelines import exclusions, migration
 from recsys_spark.pipelines.build import write_neighbor_tables
 from recsys_spark.pipelines.common import Inputs, load_stored, publishing
-from recsys_spark.pipelines.recommender import neighbor_tables, store_recommender
+from recsys_spark.pipelines.list_rules import list_rules
+from recsys_spark.pipelines.recommender import neighbor_tables, store_recommender, with_stored_tables
 from recsys_spark.pipelines.remembered import JobRequest, make_request
 from recsys_spark.pipelines.runner import job
 from recsys_spark.pipelines.stored_ratings import write_histories
@@ -50,6 +53,9 @@ class FittedModel:
         tables, data = neighbor_tables(inputs, settings), TrainingData(inputs.packed, len(inputs.items))
         recommender = algorithm_named(settings.algorithm or DEFAULT_ALGORITHM).fit(data, tables, settings)
         return FittedModel(inputs, settings, recommender, tables)
+
+    def rules(self, options: ListOptions = NO_OPTIONS) -> ListRules:
+        return list_rules(self.inputs, options, self.tables)
 
     @cached_property
     def baseline(self) -> Baseline:
@@ -83,7 +89,7 @@ class FittedModel:
         algorithm = self.settings.algorithm or DEFAULT_ALGORITHM
         write_neighbor_tables(new, self.inputs, self.settings, self.tables)
         store_recommender(new, self.inputs, algorithm, self.recommender)
-        write_histories(new, self.inputs.packed, algorithm)
+        write_histories(new, self.inputs.packed, self.inputs.trends, algorithm)
 
 
 @dataclass(frozen=True)
@@ -101,11 +107,7 @@ class OpenedModel(FittedModel):
             exchange, make_request(exchange.spark, "recommend-all", RecommendAllJob.parse({}), run)
         )
         settings = BuildJob.parse({})
-        tables = neighbor_tables(inputs, settings)
-        if run.has("neighbors"):
-            tables.find_by_ratings = lambda: run.read(
-                "neighbors", ["item_id", "neighbor_id", "rank", "score"]
-            )
+        tables = with_stored_tables(neighbor_tables(inputs, settings), run, ["neighbors"])
         return OpenedModel(inputs, settings, open_recommender(run, algorithms[0]), tables, run)
 
     def similar_items(self) -> LazyTable:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from functools import cache
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from recsys_spark.algorithms.neighbor_tables import NeighborTables
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
     from recsys_spark.pipelines.common import Inputs
     from recsys_spark.settings.jobs import BuildJob
     from recsys_spark.store.publish import NewRun
+    from recsys_spark.store.runs import StoredRun
 
 
 def neighbor_tables(inputs: Inputs, settings: BuildJob) -> NeighborTables:
@@ -26,6 +29,14 @@ def neighbor_tables(inputs: Inputs, settings: BuildJob) -> NeighborTables:
         cache(lambda: content_neighbors(inputs, settings)),
         lambda: find_user_neighbors(inputs.packed, settings),
     )
+
+
+def with_stored_tables(tables: NeighborTables, model: StoredRun, names: Iterable[str]) -> NeighborTables:
+    """Read those of `neighbors` and `content_neighbors` from the model, where it has them."""
+    for name in filter(model.has, names):
+        read = partial(model.read, name, ["item_id", "neighbor_id", "rank", "score"])
+        tables = replace(tables, **{"find_by_ratings" if name == "neighbors" else "find_by_content": read})
+    return tables
 
 
 def store_recommender(run: NewRun, inputs: Inputs, algorithm: str, recommender: Recommender) -> None:

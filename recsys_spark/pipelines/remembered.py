@@ -33,11 +33,11 @@ J_co = TypeVar("J_co", bound=Job, covariant=True)
 
 INPUT = "input"
 TABLE_GROUPS = ("neighbors", "content", "user-neighbors")  # jobs that make one table
-PATHS = ("data", "items", "scratch")
+PATHS = ("data", "items", "scratch", "only")
 RUNTIME_OPTIONS = ("table_prefix", "task_memory", "scratch")
 NOT_INHERITED = {"evaluate": ["algorithm"], "report": ["min_ratings"]}  # they differ in `build`
-# exclusions.py remembers --exclude, and --keep-runs is taken from the last run.
-NOT_REMEMBERED = ("out", "fresh", "accept_changes", "verbose", "of", "exclude", "keep_runs")
+# exclusions.py remembers --exclude and --item-where, and --keep-runs is taken from the last run.
+NOT_REMEMBERED = ("out", "fresh", "accept_changes", "verbose", "of", "exclude", "item_where", "keep_runs")
 
 
 @dataclass(frozen=True)

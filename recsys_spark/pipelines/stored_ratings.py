@@ -8,11 +8,13 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
+from recsys_spark.algorithms.trends import Trends
 from recsys_spark.engine.exchange import Blocks, Exchange
+from recsys_spark.engine.tables import DriverTable
 from recsys_spark.inputs.scale import RatingScale
-from recsys_spark.lookup.recommenders import WEIGHTING, stored_algorithms
+from recsys_spark.lookup.recommenders import TRENDS, WEIGHTING, stored_algorithms, trends_table
 from recsys_spark.matrix import ragged
-from recsys_spark.matrix.histories import latest_first
+from recsys_spark.matrix.histories import ages, latest_first
 from recsys_spark.matrix.pack import count_slices, pack_pieces, to_pieces
 from recsys_spark.matrix.packed import PackedRatings
 from recsys_spark.matrix.slices import NO_TIME, UserSlice
@@ -25,26 +27,30 @@ COLUMNS = {"item_idx": pa.int32(), "rating": pa.float64(), "later": pa.float32()
 OPTIONAL_TYPES = {"timestamp": pa.int64(), "n_events": pa.int32(), "first_timestamp": pa.int64()}
 
 
-def write_histories(run: NewRun, packed: PackedRatings, default_algorithm: str) -> None:
+def write_histories(run: NewRun, packed: PackedRatings, trends: Trends, default_algorithm: str) -> None:
+    """And the table `trends`, which is derived from them."""
     present = packed.has_times, packed.has_repeats, packed.has_times and packed.has_repeats
     optional = {name: kind for (name, kind), has in zip(OPTIONAL_TYPES.items(), present, strict=True) if has}
     schema = pa.schema({"user_id": packed.user_type} | COLUMNS | optional)
 
     def to_rows(_: int, users: UserSlice) -> Iterator[pa.Table]:
-        order, later = latest_first(users.indptr, users.item_idx, users.timestamp)
+        order, later = latest_first(users.indptr, users.item_idx, ages(users.indptr, users.timestamp))
         owners = users.user_ids.take(ragged.row_of(users.indptr))
         columns = [owners, users.item_idx[order], users.rating[order], later]
         values = dict(zip(OPTIONAL_TYPES, users.optional_columns, strict=True))
         for name in optional:
             column = values[name]
             if column is None:  # no pair of this slice is repeated
-                column = np.ones(len(order), np.int32) if name == "n_events" else users.timestamp
+                column = users.events if name == "n_events" else users.timestamp
             assert column is not None
             columns.append(pa.array(ordered := column[order], mask=ordered == NO_TIME))
         yield pa.table(columns, schema.names)
 
     about = {"algorithm": default_algorithm, "has_ratings": packed.has_ratings, "has_times": packed.has_times}
-    run.write(HISTORIES, packed.table("Writing histories", to_rows, schema), about=about)
+    last = {"last_time": int(packed.totals.latest[-1])} if len(packed.totals.latest) else {}
+    run.write(HISTORIES, packed.table("Writing histories", to_rows, schema), about=about | last)
+    table, about = trends_table(trends)
+    run.write(TRENDS, DriverTable(packed.exchange, table), [HISTORIES], about)
 
 
 def has_exact_ratings(model: StoredRun) -> bool:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from recsys_spark import hints
+from recsys_spark.algorithms.lists import ListRules
 from recsys_spark.algorithms.neighbor_tables import NeighborTables
 from recsys_spark.algorithms.recommender import NEIGHBOR_OPTIONS, SearchSpace, algorithm_named
 from recsys_spark.errors import DataError
@@ -98,7 +99,10 @@ class _Search:
 
     def ndcg(self, params: Params) -> np.ndarray:
         experiment, settings = self._experiment, self._settings.model_copy(update=params)
-        listed = experiment.lists(self._algorithm.fit(experiment.data, self._tables_for(params), settings))
+        recommender = self._algorithm.fit(experiment.data, self._tables_for(params), settings)
+        listed = experiment.lists(
+            recommender, ListRules(experiment.training.listable, experiment.training.trends)
+        )
         return _logged("nDCG", params, ndcg(*experiment.holdout.hits(listed, experiment.relevant_from)))
 
     def _next_item_hits(self, params: Params) -> np.ndarray:

@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow as pa
 
 from recsys_spark.lookup import charts
-from recsys_spark.lookup.items import Filters, ItemIndex
+from recsys_spark.lookup.items import ItemIndex
+from recsys_spark.lookup.options import Filters
 from recsys_spark.matrix.packed import PackedRatings
 from recsys_spark.report.counts import RatingCounts, count_ratings, count_ratings_in_bins
 from recsys_spark.report.distributions import Figures, count_distribution, histogram, timeline, value_edges

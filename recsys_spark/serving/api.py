@@ -10,9 +10,12 @@ from typing import Any
 import orjson
 from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from recsys_spark.lookup.exports import match_export
 from recsys_spark.lookup.model import Model
+from recsys_spark.lookup.options import Id
 from recsys_spark.serving import schemas
 from recsys_spark.serving.overview import overview
 
@@ -28,9 +31,9 @@ def _model(request: Request) -> Model:
     return request.app.state.live.current
 
 
-def _answer(model: Model, value: Any) -> Response:
+def _answer(model: Model, value: Any, more: dict[str, str] | None = None) -> Response:
     # A ready Response skips FastAPI's pass over each row, which would cost more than the look-up.
-    headers = {"X-Model-Run": str(model.run.manifest.number)}
+    headers = {"X-Model-Run": str(model.run.manifest.number), **(more or {})}
     return Response(orjson.dumps(value), headers=headers, media_type="application/json")
 
 
@@ -42,7 +45,9 @@ def _answer(model: Model, value: Any) -> Response:
 async def similar(request: Request, item_id: str) -> Response:
     """An item's neighbors, the most alike first."""
     model, query = _model(request), schemas.SimilarQuery.of(request)
-    return _answer(model, model.similar_rows(item_id, query.n, query.by, query.filters))
+    rows = model.similar_rows(item_id, query.n, query.by, query)
+    note = {"X-Short-List": model.why_short(item_id, query.by, len(rows))} if len(rows) < query.n else None
+    return _answer(model, rows, note)
 
 
 @router.get("/api/search", response_model=list[schemas.Listed], openapi_extra=schemas.SearchQuery.openapi())
@@ -56,21 +61,29 @@ async def search(request: Request) -> Response:
 @router.get(
     "/api/users/{user_id:path}/recommendations",
     response_model=list[schemas.Recommendation],
-    openapi_extra=schemas.ListQuery.openapi(),
+    openapi_extra=schemas.PersonalQuery.openapi(),
 )
 def recommend_to_user(request: Request, user_id: str) -> Response:
-    """A known user's list. An unknown user gets the popular items, and each row's reason says so."""
-    model, query = _model(request), schemas.ListQuery.of(request)
-    return _answer(model, model.recommend_rows(user_id, None, query.n, query.filters))
+    """A known user's list. An unknown user gets what is popular lately, with the reason `popular`."""
+    return _recommend(request, user_id, [], schemas.PersonalQuery.of(request))
 
 
 @router.post("/api/recommendations", response_model=list[schemas.Recommendation])
 async def recommend_from_ratings(request: Request, body: schemas.RatingsBody) -> Response:
-    """A list for someone with these ratings. Nothing is stored."""
-    model = _model(request)
-    ratings = [(rated.item_id, rated.rating) for rated in body.ratings]
-    recommend = partial(model.recommend_rows, None, ratings, body.n, body.filters)
-    return _answer(model, recommend() if len(ratings) <= FEW_RATINGS else await run_in_threadpool(recommend))
+    """A list for these ratings, which are not stored. `X-Skipped-Items` counts those that the model lacks."""
+    recommend = partial(_recommend, request, body.user_id, body.ratings, body)
+    is_quick = body.user_id is None and len(body.ratings) <= FEW_RATINGS
+    return recommend() if is_quick else await run_in_threadpool(recommend)
+
+
+def _recommend(
+    request: Request, user_id: Id | None, ratings: list[schemas.Rating], query: schemas.PersonalQuery
+) -> Response:
+    model, counters = _model(request), request.app.state.metrics
+    answer = model.personal_list(user_id, [rated.as_tuple() for rated in ratings], query.n, query)
+    counters.fallbacks.inc(answer.is_fallback)
+    counters.skipped.inc(len(answer.skipped))
+    return _answer(model, answer.rows, {"X-Skipped-Items": str(len(answer.skipped))})
 
 
 @router.post("/api/exports", response_model=schemas.ExportMatches, openapi_extra=CSV_BODY)
@@ -89,7 +102,8 @@ def _match_titles(model: Model, export: bytes) -> Response:
 async def top(request: Request) -> Response:
     """The most rated or the best rated items."""
     model, query = _model(request), schemas.TopQuery.of(request)
-    return _answer(model, model.top_rows(query.order, query.n, query.filters))
+    chart = partial(model.top_rows, query.order, query.n, query, query.since)
+    return _answer(model, chart() if query.since is None else await run_in_threadpool(chart))
 
 
 @router.post("/api/items/lookup", response_model=list[schemas.Item])
@@ -119,4 +133,11 @@ async def health(request: Request) -> Response:
     """Answers as soon as the server listens, by which time a run is loaded."""
     model = _model(request)
     run, stale = model.run.manifest.number, request.app.state.live.stale
-    return _answer(model, {"status": "ok", "run": run, "simulated": model.simulated, "stale": stale})
+    state = {"status": "ok", "run": run, "simulated": model.simulated, "stale": stale}
+    return _answer(model, state | {"model_age_seconds": int(model.age())})
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+async def metrics(request: Request) -> Response:
+    """Requests, latency, fallbacks and the model's age, for Prometheus."""
+    return Response(generate_latest(request.app.state.metrics.registry), media_type=CONTENT_TYPE_LATEST)

@@ -11,13 +11,14 @@ from recsys_spark.errors import RecsysError
 from recsys_spark.serving import api
 from recsys_spark.serving.errors import BodyLimit, handle_invalid_request, handle_user_error
 from recsys_spark.serving.live import LiveModel
+from recsys_spark.serving.monitoring import Metrics, Monitor
 
 PAGE = Path(__file__).with_name("page")
 # The browser then blocks other hosts and inline scripts.
 PAGE_HEADERS = {"Content-Security-Policy": "default-src 'self'; img-src 'self' data:; base-uri 'none'"}
 
 
-def create_app(live: LiveModel) -> FastAPI:
+def create_app(live: LiveModel, access_log: bool = False) -> FastAPI:
     app = FastAPI(
         title="recsys-spark",
         version="1",
@@ -25,8 +26,9 @@ def create_app(live: LiveModel) -> FastAPI:
         redoc_url=None,
         exception_handlers={RecsysError: handle_user_error, RequestValidationError: handle_invalid_request},
     )
-    app.state.live = live
+    app.state.live, app.state.metrics = live, Metrics(live)
     app.add_middleware(BodyLimit)
+    app.add_middleware(Monitor, app.state.metrics, access_log)
     app.include_router(api.router)
     app.mount("/page", StaticFiles(directory=PAGE))
 

@@ -1,14 +1,25 @@
 """What the API takes, with its limits, and what it gives. The OpenAPI description comes from these."""
 
+from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
 
 from fastapi import Request
 from fastapi.exceptions import RequestValidationError
-from pydantic import BaseModel, ConfigDict, Field, StrictFloat, StrictInt, StrictStr, ValidationError
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    StrictFloat,
+    StrictInt,
+    StrictStr,
+    ValidationError,
+    model_validator,
+)
 
+from recsys_spark.lookup.charts import SINCE
 from recsys_spark.lookup.exports import LARGEST_EXPORT
-from recsys_spark.lookup.items import Filters
 from recsys_spark.lookup.model import Chart
+from recsys_spark.lookup.options import Filters, Id, ListOptions, SimilarOptions
 
 MOST_ROWS = 1000
 MOST_ITEMS = 50_000  # MovieLens' heaviest user has about 32,000 ratings
@@ -32,8 +43,8 @@ class Query(StrictModel):
     def of(cls, request: Request) -> Self:
         given = request.query_params
         values: dict[str, Any] = dict(given)
-        if "exclude" in given:
-            values["exclude"] = given.getlist("exclude")
+        for name in values.keys() & {"exclude", "only"}:
+            values[name] = given.getlist(name)
         try:
             return cls.model_validate(values)
         except ValidationError as error:
@@ -55,35 +66,56 @@ class SearchQuery(Query):
     n: Length = 10
 
 
-class ListQuery(Query):
+class ListQuery(Query, Filters):
+    """Here `only` is always ids, and never the name of a file."""
+
     n: Length = 10
-    genre: str | None = Field(None, description="Only items of this genre.")
-    min_ratings: int | None = Field(None, ge=0, description="Only items with at least this many ratings.")
-    min_mean: float | None = Field(None, description="Only items with at least this mean rating.")
     exclude: list[ItemId] = Field([], max_length=MOST_ITEMS, description="Ids to leave out.")
-
-    @property
-    def filters(self) -> Filters:
-        return Filters(self.genre, self.min_ratings, self.min_mean, self.exclude)
+    only: list[ItemId] | None = Field(None, max_length=MOST_ITEMS, description="List only these ids.")
 
 
-class SimilarQuery(ListQuery):
+class SimilarQuery(ListQuery, SimilarOptions):
     by: By | None = Field(None, description="Left out: the table built last.")
 
 
 class TopQuery(ListQuery):
     order: Chart = "most-rated"
+    since: str | None = Field(None, max_length=40, description=SINCE)
+
+
+class PersonalQuery(ListQuery, ListOptions):
+    pass
 
 
 class Rating(StrictModel):
     item_id: ItemId
     rating: StrictFloat | None = Field(None, description="On the model's scale. Left out: a plain like.")
+    timestamp: datetime | None = Field(
+        None, description="ISO 8601, or epoch seconds or milliseconds. Left out: newer than those before it."
+    )
+
+    def as_tuple(self) -> tuple[Id, float | None, float | None]:
+        time = self.timestamp
+        return (
+            self.item_id,
+            self.rating,
+            time.replace(tzinfo=time.tzinfo or UTC).timestamp() if time else None,
+        )
 
 
-class RatingsBody(ListQuery):
+class RatingsBody(PersonalQuery):
     model_config = ConfigDict(strict=True)
 
-    ratings: list[Rating] = Field(max_length=MOST_ITEMS, description="Oldest first; the last counts most.")
+    user_id: ItemId | None = Field(None, description="The ratings are then this user's newest, as a cart is.")
+    ratings: list[Rating] = Field(
+        [], max_length=MOST_ITEMS, description="Oldest first; the last counts most."
+    )
+
+    @model_validator(mode="after")
+    def _is_for_someone(self) -> Self:
+        if self.user_id is None and "ratings" not in self.model_fields_set:
+            raise ValueError("Give ratings, a user_id or both")
+        return self
 
 
 class LookupBody(StrictModel):
@@ -141,10 +173,13 @@ class Overview(BaseModel):
 
 
 class Health(BaseModel):
+    model_config = ConfigDict(protected_namespaces=())
+
     status: Literal["ok"]
     run: int
     simulated: bool
-    stale: bool = Field(description="The newest run cannot be served, so an older one is. The log says why.")
+    stale: bool = Field(description="The newest run or the --only file cannot be loaded. The log says why.")
+    model_age_seconds: int = Field(description="Since the served tables were computed.")
 
 
 class Refusal(BaseModel):

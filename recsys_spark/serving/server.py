@@ -34,17 +34,17 @@ def address_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def create_server(live: LiveModel) -> uvicorn.Server:
+def create_server(live: LiveModel, access_log: bool = False) -> uvicorn.Server:
     config = uvicorn.Config(
-        create_app(live), log_level="warning", access_log=False, lifespan="off", ws="none"
+        create_app(live, access_log), log_level="warning", access_log=False, lifespan="off", ws="none"
     )
     return uvicorn.Server(config)
 
 
-def serve(uri: Location, host: str, port: int) -> None:
+def serve(uri: Location, host: str, port: int, only: str | None, access_log: bool) -> None:
     """Answer requests until the process is interrupted."""
-    live = LiveModel(uri)
-    server = create_server(live)
+    live = LiveModel(uri, only)
+    server = create_server(live, access_log)
     gc.freeze()  # a full collection would otherwise walk every loaded module while requests wait
     with listen(host, port) as listener, live.following():
         run = live.current.run

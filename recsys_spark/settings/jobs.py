@@ -6,6 +6,7 @@ from pydantic import Field
 
 from recsys_spark.settings.evaluate import EvaluateSettings, TuneSettings
 from recsys_spark.settings.input import InputSettings
+from recsys_spark.settings.lists import JobListSettings
 from recsys_spark.settings.output import OutputSettings
 from recsys_spark.settings.recommend import RecommendAllSettings, RecommendSettings
 from recsys_spark.settings.report import ReportSettings
@@ -37,11 +38,11 @@ class BuildJob(RecommendSettings, ContentSettings, NeighborSettings, Job):
     """Build everything that similar, recommend and serve need."""
 
 
-class RecommendAllJob(RecommendAllSettings, BuildJob):
+class RecommendAllJob(JobListSettings, RecommendAllSettings, BuildJob):
     """Write every user's recommendations."""
 
 
-class EvaluateJob(EvaluateSettings, BuildJob):
+class EvaluateJob(JobListSettings, EvaluateSettings, BuildJob):
     """Compare the algorithms on held-out ratings."""
 
     @property

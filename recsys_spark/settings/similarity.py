@@ -25,6 +25,11 @@ class ExclusionSettings(Settings):
 
     min_mean: float | None = Field(None, description="List only items whose mean rating is at least this.")
     exclude: str | None = Field(None, description="File of item ids, one a line, to leave out of every list.")
+    item_where: str | None = Field(
+        None,
+        min_length=1,
+        description="List only the items that meet this Spark SQL condition on the catalog.",
+    )
 
 
 class NeighborSettings(ListSettings):

@@ -9,7 +9,9 @@ from hypothesis import strategies as st
 from recsys_spark.algorithms import lists as lists_module
 from recsys_spark.algorithms.history_weighting import HistoryWeighting
 from recsys_spark.algorithms.item_knn import ItemKnn
-from recsys_spark.algorithms.lists import Reason, make_lists, user_batches
+from recsys_spark.algorithms.lists import ListRules, make_lists, user_batches
+from recsys_spark.algorithms.reasons import Reason
+from recsys_spark.algorithms.trends import Trends
 from recsys_spark.inputs.scale import RatingScale
 from recsys_spark.matrix.histories import Histories
 from recsys_spark.matrix.item_weights import ItemWeights
@@ -37,7 +39,7 @@ def random_world(seed, n_users, n_items):
 
 
 def lists_of(recommender, histories, n, allowed):
-    return make_lists(recommender, histories, n, allowed, counts=np.zeros(len(allowed)))
+    return make_lists(recommender, histories, n, ListRules(allowed, Trends.timeless(np.zeros(len(allowed)))))
 
 
 @given(seed=st.integers(0, 10**6), n_items=st.integers(1, 25), n=st.integers(1, 30))

@@ -5,7 +5,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from recsys_spark.errors import DataError
-from recsys_spark.inputs.items import items_table, read_ids
+from recsys_spark.inputs.id_lists import read_ids
+from recsys_spark.inputs.items import items_table
 
 MOVIES = 'movieId,title,genres\n2,"Say ""Hi"", Bob (2001)",Comedy|Drama\n1,Amélie,(no genres listed)\n'
 TABLE = [
@@ -119,7 +120,7 @@ def test_items_follow_the_totals_and_then_the_catalog(catalog, write):
     ],
 )
 def test_lists_of_ids(write, text, ids):
-    assert read_ids(None, str(write(text, "blocked.txt"))) == ids
+    assert read_ids(None, str(write(text, "blocked.txt")), "--exclude") == ids
 
 
 def test_real_catalogs(catalog, real_data):

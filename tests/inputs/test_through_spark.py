@@ -16,7 +16,7 @@ from recsys_spark.engine.exchanges import open_exchange
 from recsys_spark.errors import DataError
 from recsys_spark.inputs import locate, routes
 from recsys_spark.inputs.catalog import read_catalog
-from recsys_spark.inputs.items import read_ids
+from recsys_spark.inputs.id_lists import read_ids
 from recsys_spark.inputs.ratings import frame_source, open_ratings
 from recsys_spark.settings.input import InputSettings
 from tests.inputs.conftest import scanned
@@ -201,6 +201,6 @@ def test_a_filesystem_that_only_spark_opens(spark, read_on_spark, write, tmp_pat
     write("2\n", "blocked.txt")
     spark.conf.set("fs.viewfs.mounttable.inputs.link./mount", tmp_path.as_uri())
     assert read_on_spark("viewfs://inputs/mount/in", where="item > 1").rows == [(1, 2)]
-    assert read_ids(spark, "viewfs://inputs/mount/blocked.txt") == ["2"]
+    assert read_ids(spark, "viewfs://inputs/mount/blocked.txt", "--exclude") == ["2"]
     with pytest.raises(DataError, match="no such file"):
         read_on_spark("viewfs://inputs/mount/absent")

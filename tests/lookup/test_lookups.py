@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from recsys_spark.errors import ModelError, NotFoundError, SettingsError
-from recsys_spark.lookup.items import Filters
 from recsys_spark.lookup.model import Model
+from recsys_spark.lookup.options import SimilarOptions
 from recsys_spark.store.runs import StoredRun
 from tests.store.published import items, neighbors, origin, publish
 
@@ -124,7 +124,7 @@ def test_a_warm_model_gives_the_same_answers_after_its_run_is_gone(folder, monke
     shutil.rmtree(folder)
     for model in (first, second):
         assert [model.similar_rows(item) for item in range(1, 6)] == cold
-        assert ids(model.similar_rows("1", filters=Filters(exclude=["2", 4, "unknown"]))) == [5, 3]
+        assert ids(model.similar_rows("1", options=SimilarOptions(exclude=["2", 4, "unknown"]))) == [5, 3]
         assert ids(model.search("matr")) == [1, 2]
 
 

@@ -10,7 +10,6 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from recsys_spark.engine.versions import page_checksums
-from recsys_spark.errors import SettingsError
 from recsys_spark.store.folders import explained, replacing
 from recsys_spark.store.outputs import exclude_files, refuse_to_replace
 from recsys_spark.store.runs import StoredRun
@@ -18,16 +17,13 @@ from recsys_spark.store.runs import StoredRun
 Batches = Iterable[pa.RecordBatch]
 
 
-def export_table(run: StoredRun, name: str, target: Path) -> int:
+def export(run: StoredRun, name: str, target: Path) -> None:
     """`target` is replaced only once the new file is whole."""
-    write = WRITERS.get(target.suffix.lower())
-    if write is None:
-        raise SettingsError(f"--to {target}: the name must end in {', '.join(WRITERS)}.")
+    write = WRITERS[target.suffix.lower()]
     refuse_to_replace(str(target), run.manifest.origin, exclude_files(run.manifest))
     schema = run.schema(name)
     with explained("write", target), replacing(target) as draft, draft.open("wb") as file:
         write(pa.PythonFile(file), schema, run.batches(name, 2**17))
-    return run.manifest.tables[name].rows
 
 
 def _write_parquet(file: pa.NativeFile, schema: pa.Schema, batches: Batches) -> None:

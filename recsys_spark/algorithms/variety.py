@@ -1,0 +1,70 @@
+"""--diversity: an item's score falls for each item above it in the list that it is much like.
+
+A greedy re-ranking, as in maximal marginal relevance (Carbonell and Goldstein, 1998), but the penalties
+multiply, so the fourth item of a kind gives way further than the second. It is part of the scorer, and so
+plain Python that Numba can compile.
+"""
+
+import heapq
+from typing import NamedTuple
+
+import numpy as np
+
+ALIKE_FROM = 0.25  # the cosine at which two items count as being of one kind
+LEAST_SCORE = 1e-30  # a score of 0 would mean that nothing speaks for the item
+FEWEST_CANDIDATES, CANDIDATES_PER_ROW = 100, 3
+
+
+class Features(NamedTuple):
+    """A sparse vector of length 1 for each item, in ascending order of `feature`."""
+
+    indptr: np.ndarray  # int64
+    feature: np.ndarray  # int32
+    weight: np.ndarray  # float64
+
+
+NO_FEATURES = Features(np.zeros(1, np.int64), np.zeros(0, np.int32), np.zeros(0))
+
+
+def n_candidates(n: int, diversity: float) -> int:
+    """From how many of the best items a list of n is chosen."""
+    return max(FEWEST_CANDIDATES, CANDIDATES_PER_ROW * n) if diversity else n
+
+
+def varied(
+    items: np.ndarray, scores: np.ndarray, n: int, diversity: float, features: Features
+) -> list[tuple[float, int]]:
+    """`diversify` for a single list, interpreted."""
+    candidates = list(zip(scores.tolist(), (-items).tolist(), strict=True))
+    return diversify(candidates, n, diversity, Features._make(map(memoryview, features)))
+
+
+def diversify(
+    candidates: list[tuple[float, int]], n: int, diversity: float, features: Features
+) -> list[tuple[float, int]]:
+    """The best n of these (score, -item), best first, with their scores as lowered.
+
+    Scores only fall, so a candidate is compared with the chosen items only when it comes to the top.
+    """
+    waiting = [(-score, -negated, 0) for score, negated in candidates]
+    heapq.heapify(waiting)
+    chosen = candidates[:0]
+    while waiting and len(chosen) < n:
+        cost, item, n_compared = heapq.heappop(waiting)
+        if n_compared == len(chosen) or cost >= 0 or not diversity:
+            chosen.append((-cost, -item))
+            continue
+        for at in range(n_compared, len(chosen)):
+            cost *= 1 - diversity * min(cosine(features, item, -chosen[at][1]) / ALIKE_FROM, 0.99)
+        heapq.heappush(waiting, (min(cost, -LEAST_SCORE), item, len(chosen)))
+    return chosen
+
+
+def cosine(features: Features, first: int, second: int) -> float:
+    indptr, feature, weight = features
+    left, right, total = indptr[first], indptr[second], 0.0
+    while left < indptr[first + 1] and right < indptr[second + 1]:
+        if feature[left] == feature[right]:
+            total += weight[left] * weight[right]
+        left, right = left + (feature[left] <= feature[right]), right + (feature[right] <= feature[left])
+    return total

@@ -1,0 +1,1 @@
+"""A stored table as a file, in PostgreSQL or in Redis."""
