@@ -19,7 +19,7 @@ from pyspark.sql import SparkSession
 
 from benchmarks import shapes
 from benchmarks.timing import RECSYS_SPARK, compare, medians, peak_memory, peer, process, seconds
-from recsys_spark import read_ratings, release
+from recsys_spark import Model, read_ratings, release
 from recsys_spark.engine.session import spark_session
 from recsys_spark.pipelines import content, neighbors
 from recsys_spark.registry import MEASURES
@@ -39,6 +39,7 @@ def main(only: tuple[str, ...], keep_model: Path | None) -> None:
         out = Path(scratch)
         if "commands" in parts:
             commands(keep_model or out / "built", out)
+            list_options(keep_model or out / "built", out / "stock.txt")
         with spark_session() as spark:
             for name, part in {
                 "content": by_content,
@@ -64,6 +65,16 @@ def commands(model: Path, out: Path) -> None:
         with peak_memory(name):
             ours = seconds(partial(process, RECSYS_SPARK, *job, "--data", folder, "--out", model))
         compare(f"{name}, whole process", ours, theirs, "similaripy's neighbors script")
+
+
+def list_options(model: Path, stock: Path) -> None:
+    stock.write_text("\n".join(map(str, Model.open(model).index.values("item_id")[::2])))
+    plain = partial(process, RECSYS_SPARK, "recommend-all", "--out", model)
+    options = "--seen", "include", "--only", stock, "--diversity", 0.5
+    taken = medians(2, plain=plain, options=partial(plain, *options))
+    compare(
+        "recommend-all from the stored ratings", taken["plain"], taken["options"], "with all three options"
+    )
 
 
 def by_content(spark: SparkSession, out: Path) -> None:

@@ -14,6 +14,7 @@ from scipy import sparse
 
 from benchmarks.shapes import movielens_folder
 from benchmarks.timing import medians
+from recsys_spark.algorithms.lists import ListRules
 from recsys_spark.cli import run
 from recsys_spark.cli.jobs import parse_job
 from recsys_spark.engine.session import spark_session
@@ -38,7 +39,12 @@ def time_ours(data: str, repeats: int) -> dict[str, float]:
         request = make_request(spark, job[0], parse_job(job), current_run(f"{out}/model"))
         with stored(spark, request) as inputs:
             assert inputs.model is not None
-            rows = list_table(inputs, open_recommender(inputs.model, "item-knn"), n=10)
+            rows = list_table(
+                inputs,
+                open_recommender(inputs.model, "item-knn"),
+                10,
+                ListRules(inputs.listable, inputs.trends),
+            )
             lists_alone = median_seconds(lambda: rows.write(open_folder(out).destination("lists")), repeats)
     return {
         "the whole job, from the stored ratings to a published run": whole_job,

@@ -86,11 +86,11 @@ def served_run(port: int) -> int | None:
 
 
 @contextmanager
-def serving(model: Path) -> Iterator[Server]:
+def serving(model: Path, *options: str | Path) -> Iterator[Server]:
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     started = time.perf_counter()
-    with psutil.Popen([COMMAND, "serve", "--model", model, "--port", str(port)]) as process:
+    with psutil.Popen([COMMAND, "serve", "--model", model, "--port", str(port), *options]) as process:
         try:
             while not served_run(port):
                 if process.poll() is not None:
@@ -114,16 +114,27 @@ def workloads(model: Model) -> dict[str, list[str]]:
         slip = chance.randrange(len(text))
         return text[:slip] + "x" + text[slip:] if chance.random() < 0.2 else text
 
-    def posted() -> str:
+    def posted(**options: object) -> str:
         ratings = [
             {"item_id": id, "rating": chance.uniform(scale.low, scale.high)} for id in chance.sample(ids, 50)
         ]
-        return json.dumps({"ratings": ratings, "n": 10})
+        return json.dumps({"ratings": ratings, "n": 10, **options})
 
+    similar = [f"/api/items/{quote(str(item['item_id']), safe='')}/similar" for item in items]
+    users = chance.choices(
+        model.run.read("histories", ["user_id"])[0].unique().to_pylist(), k=DISTINCT_REQUESTS
+    )
+    known = [f"/api/users/{quote(str(user), safe='')}/recommendations" for user in users]
     return {
-        "similar": [f"/api/items/{quote(str(item['item_id']), safe='')}/similar" for item in items],
+        "similar": similar,
+        "similar, diversity": [f"{path}?diversity=0.5" for path in similar],
+        "a user": known,
+        "a user, options": [f"{path}?seen=include&diversity=0.5" for path in known],
         "search": [f"/api/search?q={quote(typed(item['title']))}" for item in items],
         "50 posted ratings": [f"/api/recommendations\t{posted()}" for _ in items],
+        "50 posted, options": [
+            f"/api/recommendations\t{posted(seen='include', diversity=0.5)}" for _ in items
+        ],
     }
 
 
@@ -219,12 +230,15 @@ def main(folder: Path, seconds: int, switch: bool) -> None:
         with serving(folder) as server:
             show("first start on this run", server.describe())
         model = Model.open(folder)
-        with serving(folder) as server:
+        (stock := scratch / "stock.txt").write_text("\n".join(map(str, model.index.values("item_id")[::2])))
+        with serving(folder, "--only", stock) as server:
             show("later starts", server.describe())
             for label, requests in workloads(model).items():
                 show(f"{label}, {CONNECTIONS} connections", load(server, requests, seconds, scratch))
             show("after the load", server.memory())
         top = model.top_rows(n=20)
+        show("similar --only", whole_process("similar", top[0]["title"], "--only", stock, "--model", folder))
+        show("top --since", whole_process("top", "--since", "4w", "--model", folder))
         liked = [f"--rate={item['title']}={model.personal.scale.high:g}" for item in top[:3]]
         show("similar TITLE", whole_process("similar", top[0]["title"], "--model", folder))
         show("recommend --user", whole_process("recommend", "--user", "1", "--model", folder))

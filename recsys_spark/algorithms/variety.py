@@ -1,8 +1,8 @@
 """--diversity: an item's score falls for each item above it in the list that it is much like.
 
-A greedy re-ranking, as in maximal marginal relevance (Carbonell and Goldstein, 1998), but the penalties
-multiply, so the fourth item of a kind gives way further than the second. It is part of the scorer, and so
-plain Python that Numba can compile.
+A greedy re-ranking, as in maximal marginal relevance (Carbonell and Goldstein, 1998), but the penalty
+grows with their number, so that a second item of a kind may stay and a fifth hardly ever does. It is part
+of the scorer, and so plain Python that Numba can compile.
 """
 
 import heapq
@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 ALIKE_FROM = 0.25  # the cosine at which two items count as being of one kind
-LEAST_SCORE = 1e-30  # a score of 0 would mean that nothing speaks for the item
+LEAST_SCORE = 1e-300  # a score of 0 would mean that nothing speaks for the item
 FEWEST_CANDIDATES, CANDIDATES_PER_ROW = 100, 3
 
 
@@ -46,17 +46,18 @@ def diversify(
 
     Scores only fall, so a candidate is compared with the chosen items only when it comes to the top.
     """
-    waiting = [(-score, -negated, 0) for score, negated in candidates]
+    waiting = [(-score, -negated, 0, score, 0.0) for score, negated in candidates]
     heapq.heapify(waiting)
     chosen = candidates[:0]
     while waiting and len(chosen) < n:
-        cost, item, n_compared = heapq.heappop(waiting)
+        cost, item, n_compared, score, n_alike = heapq.heappop(waiting)
         if n_compared == len(chosen) or cost >= 0 or not diversity:
             chosen.append((-cost, -item))
             continue
         for at in range(n_compared, len(chosen)):
-            cost *= 1 - diversity * min(cosine(features, item, -chosen[at][1]) / ALIKE_FROM, 0.99)
-        heapq.heappush(waiting, (min(cost, -LEAST_SCORE), item, len(chosen)))
+            n_alike += min(cosine(features, item, -chosen[at][1]) / ALIKE_FROM, 1.0)
+        lowered = score * (1 - 0.99 * diversity) ** (n_alike * max(n_alike - 1, 1.0))
+        heapq.heappush(waiting, (-max(lowered, LEAST_SCORE), item, len(chosen), score, n_alike))
     return chosen
 
 

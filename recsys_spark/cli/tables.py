@@ -46,23 +46,23 @@ def top(since: str | None, n: int, model_uri: str, as_json: bool, **given: Any) 
         )
         label = f", from {start:%Y-%m-%d %H:%M} UTC{label}"
     if most:
-        terminal.print_table(f"Most rated{label}", _with_bars(most))
+        terminal.print_table(f"Most rated{label}", _with_bars(most, model))
     if best:
         least = least_ratings(model.index_since(since), filters)
         click.echo()
         terminal.print_table(
-            f"Best rated, of those with at least {counted(least, 'rating')}{label}", _with_bars(best)
+            f"Best rated, of those with at least {counted(least, 'rating')}{label}", _with_bars(best, model)
         )
 
 
-def _with_bars(rows: list[Row]) -> list[Row]:
+def _with_bars(rows: list[Row], model: Model) -> list[Row]:
     longest = rows[0]["score"]
     return [
         {
             "#": row["rank"],
             "title": display_title(row),
             "ratings": row["rating_count"],
-            "mean": row["mean_rating"],
+            "mean": row["mean_rating"] if model.index.has_marks else None,
             "": "█" * round(BAR_WIDTH * row["score"] / longest) if longest > 0 else "",
         }
         for row in rows

@@ -109,7 +109,8 @@ def _cells(column: pa.Array) -> pa.Array:
         return column
     escaped = pc.replace_substring_regex(column.values.cast(pa.string()), r'(["\\])', r"\\\1")
     quoted = pa.ListArray.from_arrays(column.offsets, pc.binary_join_element_wise('"', escaped, '"', ""))
-    return pc.binary_join_element_wise("{", pc.binary_join(quoted, ","), "}", "")
+    arrays = pc.binary_join_element_wise("{", pc.binary_join(quoted, ","), "}", "")
+    return pc.if_else(column.is_valid(), arrays, None)
 
 
 def _lock(connection: psycopg.Connection, target: Identifier) -> None:

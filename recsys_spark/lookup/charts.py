@@ -24,9 +24,9 @@ def most_rated(items: ItemIndex, n: int, filters: Filters = NO_OPTIONS) -> list[
 
 
 def best_rated(items: ItemIndex, n: int, filters: Filters = NO_OPTIONS) -> list[Row]:
-    """Among the items with `least_ratings`. Empty when no item has a mean rating."""
-    enough = items.counts >= least_ratings(items, filters)
-    return _chart(items, items.means, items.allowed(filters) & enough & ~np.isnan(items.means), n)
+    """Among the items with `least_ratings`. Empty when there are no marks to tell the items apart."""
+    enough = (items.counts >= least_ratings(items, filters)) & ~np.isnan(items.means)
+    return _chart(items, items.means, items.allowed(filters) & enough, n) if items.has_marks else []
 
 
 def least_ratings(items: ItemIndex, filters: Filters = NO_OPTIONS) -> int:

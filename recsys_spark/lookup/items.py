@@ -43,6 +43,7 @@ class ItemIndex:
         self.means = self._numbers("mean_rating", missing=np.nan)
         self.years = self._numbers("year", missing=0)
         self.listable = self._numbers("listable", missing=True).astype(bool)
+        self.has_marks = bool((self.means[~np.isnan(self.means)] != 1).any())  # else each pair counts 1
         totals = ("rating_count", "mean_rating")
         self._shown = [(name, None if name in totals else self._columns.get(name)) for name in SHOWN_COLUMNS]
 

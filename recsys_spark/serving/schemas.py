@@ -104,7 +104,7 @@ class Rating(StrictModel):
 
 
 class RatingsBody(PersonalQuery):
-    model_config = ConfigDict(strict=True)
+    model_config = ConfigDict(strict=True, defer_build=False)
 
     user_id: ItemId | None = Field(None, description="The ratings are then this user's newest, as a cart is.")
     ratings: list[Rating] = Field(

@@ -123,10 +123,10 @@ def test_a_film_that_nobody_has_rated_leads_somewhere_by_content(ask):
     assert genres_of(ask("--rate", "Unseen", "-n", 5)) == {"Western"}
 
 
-def test_an_unknown_user_gets_the_most_rated_and_is_told(ask, cli):
+def test_an_unknown_user_gets_popular_items_and_is_told(ask, cli):
     rows = ask("--user", "nobody")
-    counts = [row["rating_count"] for row in rows]
-    assert counts == sorted(counts, reverse=True) == [row["score"] for row in rows]
+    scores = [row["score"] for row in rows]
+    assert scores == sorted(scores, reverse=True) and scores[-1] > 0
     assert {row["reason"] for row in rows} == {"popular"}
     assert "does not know the user 'nobody'" in cli.stderr
 
@@ -140,7 +140,7 @@ def test_filters_apply_before_the_cut(ask):
     ("arguments", "message"),
     [
         ((), "Say whom"),
-        (("--user", 1, "--rate", "Alien=5"), "Say whom"),
+        (("--user", 1, "--diversity", 2), "--diversity"),
         (("--rate", "Alien=9"), "off this model's scale"),
         (("--rate", "Alien=nan"), "off this model's scale"),
         (("--rate", "Alien=good"), "no number"),

@@ -43,7 +43,7 @@ def standalone_cluster(folder, spark_home=SPARK_HOME, **variables):
             return running.enter_context(_server(folder / name, command, variables, spark_home))
 
         start("master", "master.Master", "--port", port, "--webui-port", page)
-        wait_until(lambda: _listening(port), f"the master; see {folder}")
+        wait_until(lambda: is_listening(port), f"the master; see {folder}")
         size = ["--cores", 1, "--memory", "4g", "--webui-port", 0]
         workers = [start(name, "worker.Worker", *size, "--work-dir", folder / name, url) for name in "ab"]
         wait_until(lambda: _live_workers(page) == 2, f"the workers; see {folder}")
@@ -60,7 +60,7 @@ def connect_server(folder):
     command += ["--conf", f"spark.connect.grpc.binding.address={HOST}"]
     command += ["--conf", f"spark.connect.grpc.binding.port={port}"]
     with _server(folder, command, {"PYSPARK_PYTHON": sys.executable}):
-        wait_until(lambda: _listening(port), f"the Connect server; see {folder}")
+        wait_until(lambda: is_listening(port), f"the Connect server; see {folder}")
         yield f"sc://{HOST}:{port}"
 
 
@@ -112,13 +112,13 @@ def _server(folder, command, variables, spark_home=SPARK_HOME):
         process.wait()
 
 
-def _listening(port):
+def is_listening(port):
     with socket.socket() as probe:
         return probe.connect_ex((HOST, port)) == 0
 
 
 def _live_workers(port):
-    if not _listening(port):
+    if not is_listening(port):
         return 0
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with suppress(OSError, ValueError), direct.open(f"http://{HOST}:{port}/json/") as page:

@@ -72,7 +72,8 @@ def test_transform_keeps_every_row_and_column(spark, model, ratings):
     found = sorted(result.collect(), key=lambda row: row.user)
     assert [tuple(row)[:5] for row in found] == rows
     assert found[0].score == found[1].score
-    assert [row.score for row in found[2:]] == [(ratings.what == "film 3").sum(), 0, 0]
+    (popular,) = model.recommendForUserSubset(given.where("who = 1"), 1, only=["film 3"]).collect()
+    assert [row.score for row in found[2:]] == [pytest.approx(popular.recommendations[0].rating), 0, 0]
     assert all(1 <= row.prediction <= 5 for row in found)
     assert found[4].prediction == pytest.approx(ratings.stars.mean())
 

@@ -96,7 +96,10 @@ def test_duplicates_match_the_obvious_computation(tmp_path_factory, rows, case):
     first = users.timestamp if users.first_timestamp is None else users.first_timestamp
     pairs = zip(table["user_id"].to_pylist(), table["item_id"].to_pylist(), strict=True)
     found = dict(zip(pairs, zip(users.rating, n_events, first, users.timestamp, strict=True), strict=True))
-    assert found == {pair: (rule(own), len(own), min(own)[0], max(own)[0]) for pair, own in by_pair.items()}
+    assert found == {
+        pair: (rule(own), len({time for time, _ in own}), min(own)[0], max(own)[0])
+        for pair, own in by_pair.items()
+    }
 
 
 def two_camps(value):

@@ -1,13 +1,10 @@
 import csv
 import random
-import threading
-from contextlib import contextmanager
 
 import pytest
 
 from recsys_spark.cli import run
-from recsys_spark.serving.live import LiveModel
-from recsys_spark.serving.server import address_of, create_server, listen
+from tests.serving.server import serving
 
 PRODUCTS = {
     "tea/green 100g": "Green tea",
@@ -58,18 +55,4 @@ def long_ids(spark, tmp_path_factory):
 @pytest.fixture(scope="session")
 def served():
     """`with served(folder) as address`: a real server on a free loopback port."""
-
-    @contextmanager
-    def serve(folder):
-        live = LiveModel(folder)
-        server = create_server(live)
-        with listen("127.0.0.1", 0) as listener, live.following():
-            thread = threading.Thread(target=server.run, args=([listener],))
-            thread.start()
-            try:
-                yield address_of(listener)
-            finally:
-                server.should_exit = True
-                thread.join()
-
-    return serve
+    return serving

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
 from recsys_spark.lookup.model import Model
+from recsys_spark.lookup.options import SimilarOptions
 from recsys_spark.serving import schemas
 
 
@@ -126,7 +127,7 @@ def test_a_bad_query_is_refused_with_its_cause(client, path, status, cause):
 @pytest.mark.parametrize(
     ("body", "status", "cause"),
     [
-        ('{"ratings": [{"item_id": 999999, "rating": 5}]}', 404, "999999"),
+        ('{"ratings": [{"item_id": 1, "timestamp": "soon"}]}', 422, "timestamp"),
         ('{"ratings": [{"item_id": 1, "rating": "good"}]}', 422, "ratings.0.rating"),
         ('{"ratings": [{"item_id": 1, "rating": NaN}]}', 422, "finite"),
         ('{"ratings": [{"item_id": 1, "rating": 50}]}', 422, "50"),
@@ -135,7 +136,7 @@ def test_a_bad_query_is_refused_with_its_cause(client, path, status, cause):
         ('{"ratings": [], "n": 1001}', 422, "1000"),
         ('{"ratings": [', 422, "not JSON"),
         ("", 422, "body"),
-        (r'{"ratings": [{"item_id": "\ud800"}]}', 404, "no item"),
+        ('{"user_id": 1, "only": "stock.txt"}', 422, "only"),
         (r'{"ratings": [], "\ud800": 1}', 422, "unicode"),
         (json.dumps({"ratings": [{"item_id": 1}] * 50_001}), 422, "50000"),
     ],
@@ -201,12 +202,14 @@ def test_answers_have_the_shape_that_openapi_declares(client, path, shape):
 def test_openapi_lists_a_routes_parameters_with_their_limits(client):
     route = client.get("/openapi.json").json()["paths"]["/api/items/{item_id}/similar"]["get"]
     parameters = {parameter["name"]: parameter["schema"] for parameter in route["parameters"]}
-    assert parameters.keys() == {"item_id", "n", "by", "genre", "min_ratings", "min_mean", "exclude"}
+    assert parameters.keys() == {"item_id", "n", "by", *SimilarOptions.model_fields}
     assert parameters["n"]["maximum"] == 1000
 
 
 def test_the_sample_is_labelled_and_no_path_is_shown(client, shop_client, shop):
-    assert client.get("/healthz").json() == {"status": "ok", "run": 1, "simulated": True, "stale": False}
+    health = client.get("/healthz").json()
+    assert health.pop("model_age_seconds") >= 0
+    assert health == {"status": "ok", "run": 1, "simulated": True, "stale": False}
     assert client.get("/api/model").json()["simulated"]
     assert not shop_client.get("/api/model").json()["simulated"]
     assert str(shop.parent) not in shop_client.get("/api/model").text

@@ -30,8 +30,8 @@ SPARK_FOLDERS = {
 class TableRows:
     """Stands in for a job's `LazyTable`."""
 
-    def __init__(self, table):
-        self.table = table
+    def __init__(self, table, row_group=3):
+        self.table, self.row_group = table, row_group
 
     def write(self, destination):
         filesystem = destination.filesystem or fs.LocalFileSystem()
@@ -41,7 +41,7 @@ class TableRows:
             self.table,
             f"{folder}/part-00000.parquet",
             filesystem=filesystem,
-            row_group_size=3,
+            row_group_size=self.row_group,
             write_page_checksum=True,
         )
         return self.table.num_rows
@@ -68,11 +68,21 @@ def neighbors(lists):
     return pa.Table.from_pylist(rows, None if rows else NEIGHBOR_SCHEMA)
 
 
-def publish(out, tables, source=None, figures=(), depends_on=None, about=None, job="neighbors", **settings):
+def publish(
+    out,
+    tables,
+    source=None,
+    figures=(),
+    depends_on=None,
+    about=None,
+    job="neighbors",
+    row_group=3,
+    **settings,
+):
     with new_run(
         None, OutputSettings(out=str(out), **settings), job, RunSource(source or origin(), current_run(out))
     ) as run:
         run.figures.update(figures)
         for name, table in ({"items": items()} | tables).items():
-            run.write(name, TableRows(table), (depends_on or {}).get(name, ()), about)
+            run.write(name, TableRows(table, row_group), (depends_on or {}).get(name, ()), about)
     return run.published

@@ -60,7 +60,7 @@ def test_a_failed_export_leaves_the_earlier_file(tmp_path, cli):
     target.write_text("earlier")
     with pytest.raises(ModelError, match="It has items"):
         cli("export", "itmes", "--to", target, "--model", tmp_path / "model")
-    with pytest.raises(SettingsError, match="must end in"):
+    with pytest.raises(SettingsError, match="file that ends in"):
         cli("export", "items", "--to", tmp_path / "items.xlsx", "--model", tmp_path / "model")
     part = Path(run.path("items"), "part-00000.parquet")
     part.write_bytes(b"PAR1" + b"\xff" * 60 + part.read_bytes()[64:])
