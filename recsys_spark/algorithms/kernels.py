@@ -18,6 +18,7 @@ for step in (
 ):
     register_jitable(step)
 rank_users = kernel(scorer.rank_users)
+diversify_one = kernel(variety.diversify_one)
 
 
 @kernel

@@ -15,7 +15,7 @@ from recsys_spark.algorithms.reasons import Reason
 from recsys_spark.algorithms.recommender import OTHER_USERS, Recommender
 from recsys_spark.algorithms.scorer import AllowedItems, Ranking, WeightedHistory, accumulators
 from recsys_spark.algorithms.trends import Trends
-from recsys_spark.algorithms.variety import NO_FEATURES, Features, n_candidates, varied
+from recsys_spark.algorithms.variety import NO_FEATURES, Features, diversify_one, n_candidates
 from recsys_spark.matrix import ragged
 from recsys_spark.matrix.histories import Histories
 from recsys_spark.matrix.item_weights import ItemWeights
@@ -79,9 +79,9 @@ def make_lists(recommender: Recommender, histories: Histories, n: int, rules: Li
     only_popular = np.repeat(~is_scored[::n], n) & (ranking.score == 0)
     item_idx, score = ranking.item, np.where(only_popular, rules.trends.counts[ranking.item], ranking.score)
     if len(unknown := np.flatnonzero(np.diff(histories.indptr) == 0)) and len(candidates.by_popularity):
-        scores, negated = zip(*_popular_lately(n, rules), strict=True)
+        items, scores = _popular_lately(n, rules)
         slots = n * unknown[:, None] + np.arange(len(scores))
-        score[slots], item_idx[slots] = scores, np.negative(negated)
+        score[slots], item_idx[slots] = scores, items
     filled = np.isfinite(score)
     indptr = ragged.indptr_of(filled.reshape(-1, n).sum(axis=1))
     return RankedLists(indptr, *(column[filled] for column in (item_idx, score, reason, because_idx, amount)))
@@ -95,10 +95,24 @@ def _candidates(weighting: HistoryWeighting, histories: Histories, rules: ListRu
     return AllowedItems(new, np.flatnonzero(new), histories.indptr, histories.item_idx, odds)
 
 
-def _popular_lately(n: int, rules: ListRules) -> list[tuple[float, int]]:
+def _popular_lately(n: int, rules: ListRules) -> tuple[list[int], list[float]]:
     order = rules.trends.by_recent
     best = order[rules.allowed[order]][: n_candidates(n, rules.diversity)]
     return varied(best, rules.trends.recent[best], n, rules.diversity, rules.features)
+
+
+def varied(
+    items: np.ndarray, scores: np.ndarray, n: int, diversity: float, features: Features
+) -> tuple[list[int], list[float]]:
+    """--diversity for a single list: the chosen items, and their lowered scores."""
+    if _compiled.is_set():
+        from recsys_spark.algorithms import kernels
+
+        arrays = items.astype(np.int64), scores.astype(np.float64)
+        chosen = kernels.diversify_one(*arrays, n, float(diversity), _read_only(features))
+    else:
+        chosen = diversify_one(items.tolist(), scores.tolist(), n, diversity, _views(features))
+    return [-negated for _, negated in chosen], [score for score, _ in chosen]
 
 
 def user_batches(histories: Histories, n: int) -> Iterator[Histories]:
@@ -122,6 +136,7 @@ def load_compiled_scorer() -> None:
     candidates = AllowedItems(np.zeros(0, bool), np.zeros(0, np.int64), nobody, no_items, np.zeros(0))
     history = WeightedHistory(nobody, no_items, np.zeros(0))
     _rank(history, ItemWeights.empty(0), candidates, 1, 0, NO_FEATURES, compiled=True)
+    varied(no_items, no_items, 1, 0, NO_FEATURES)
 
 
 def _rank(
@@ -160,4 +175,10 @@ def _views(arrays: Any) -> Any:
 
 def _read_only(arrays: Any) -> Any:
     """Numba compiles once more for each mix of writable and read-only arrays."""
-    return arrays._make(np.lib.stride_tricks.as_strided(array, writeable=False) for array in arrays)
+    return arrays._make(_read_only_view(array) for array in arrays)
+
+
+def _read_only_view(array: np.ndarray) -> np.ndarray:
+    view = array.view()
+    view.setflags(write=False)
+    return view

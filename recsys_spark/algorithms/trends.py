@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -13,7 +14,9 @@ if TYPE_CHECKING:
     from recsys_spark.matrix.packed import PackedRatings
     from recsys_spark.matrix.slices import UserSlice
 
-HALF_LIFE = 7 * 86_400_000  # milliseconds
+DAY = 86_400_000  # milliseconds
+HALF_LIFE = 7 * DAY
+COMMON_REPEATS = 0.05  # of the pairs
 UNIT = 2**20  # weights are whole multiples of 1 / UNIT, so their sums do not depend on the slices
 
 # The odds of a re-order, from a logistic regression on April and May 2011 of Online Retail.
@@ -30,6 +33,7 @@ class Trends:
     recent: np.ndarray  # users who liked it, each weighing less the longer ago that was
     repeated: np.ndarray  # users who met it more than once
     are_orders: bool = False  # whether a reason may call a repeat an order
+    half_life_days: int | None = None  # of `recent`, rounded up; None without times
 
     @staticmethod
     def timeless(counts: np.ndarray) -> Trends:
@@ -57,7 +61,13 @@ class Trends:
 
         recent, repeated = packed.add_up("Counting recent ratings", count)
         are_orders = packed.has_repeats and not (scale.explicit or packed.has_event_types)
-        return Trends(counts, recent / UNIT, repeated.astype(np.int64), are_orders)
+        return Trends(
+            counts, recent / UNIT, repeated.astype(np.int64), are_orders, math.ceil(half_life / DAY) or None
+        )
+
+    @property
+    def share_repeated(self) -> float:
+        return float(self.repeated.sum() / self.counts.sum())
 
     @cached_property
     def by_recent(self) -> np.ndarray:

@@ -31,12 +31,10 @@ def n_candidates(n: int, diversity: float) -> int:
     return max(FEWEST_CANDIDATES, CANDIDATES_PER_ROW * n) if diversity else n
 
 
-def varied(
+def diversify_one(
     items: np.ndarray, scores: np.ndarray, n: int, diversity: float, features: Features
 ) -> list[tuple[float, int]]:
-    """`diversify` for a single list, interpreted."""
-    candidates = list(zip(scores.tolist(), (-items).tolist(), strict=True))
-    return diversify(candidates, n, diversity, Features._make(map(memoryview, features)))
+    return diversify([(scores[at], -items[at]) for at in range(len(items))], n, diversity, features)
 
 
 def diversify(

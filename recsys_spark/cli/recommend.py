@@ -28,7 +28,7 @@ from recsys_spark.wording import counted
 )  # fmt: skip
 @click.option(
     "--from-file", "export", type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="A Letterboxd or IMDb export of ratings (CSV).",
+    help="An export of ratings: Letterboxd's zip or ratings.csv, or IMDb's CSV.",
 )  # fmt: skip
 @click.option("--algorithm", help="Another recommender that the model holds, such as als.")
 @options.count_option
@@ -94,10 +94,11 @@ def _typed(model: Model, text: str) -> Rated:
 
 def _exported(model: Model, path: Path) -> list[Rated]:
     with path.open("rb") as file:
-        ratings, unmatched = match_export(model, file.read(LARGEST_EXPORT + 1))
-    if unmatched:
-        terminal.note("\n  ".join(["Not matched:", *map(terminal.printable, unmatched)]))
+        ratings, *left_out = match_export(model, file.read(LARGEST_EXPORT + 1))
+    for heading, titles in zip(("Not matched:", "No rating:", "Not films:"), left_out, strict=True):
+        if titles:
+            terminal.note("\n  ".join([heading, *map(terminal.printable, titles)]))
     if not ratings:
         raise DataError(f"{path} has no rating of a title that is in the model.")
-    terminal.note(f"Matched {len(ratings):,} of {counted(len(ratings) + len(unmatched), 'title')}.")
+    terminal.note(f"Matched {len(ratings):,} of {counted(len(ratings) + len(left_out[0]), 'title')}.")
     return [Rated(item_id, rating, timestamp=0) for item_id, rating in ratings]  # all equally recent

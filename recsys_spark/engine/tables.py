@@ -45,6 +45,7 @@ class LazyTable:
     schema: pa.Schema
     source: StageInput
     expand: Callable[[int, Blocks], Iterable[pa.Table]]
+    rows_per_group: int = ROWS_PER_GROUP
 
     def to_frame(self) -> DataFrame:
         read, expand, schema = self.source.read, self.expand, self.schema
@@ -61,14 +62,14 @@ class LazyTable:
     def write(self, destination: Destination) -> int | None:
         """Where they can, tasks write the files themselves, which keeps the rows out of the JVM."""
         if not destination.tasks_can_write:
-            options = {"parquet.block.row.count.limit": str(ROWS_PER_GROUP)}
+            options = {"parquet.block.row.count.limit": str(self.rows_per_group)}
             with self.exchange.running((*self.source.pending, self.label)):
                 self.to_frame().write.options(**options).parquet(destination.uri)
             return None
-        expand, schema = self.expand, self.schema
+        expand, schema, rows_per_group = self.expand, self.schema, self.rows_per_group
 
         def task(index: int, blocks: Blocks) -> Blocks:
-            yield SUMMARY, _write_part(destination, index, schema, expand(index, blocks))
+            yield SUMMARY, _write_part(destination, index, schema, expand(index, blocks), rows_per_group)
 
         output = self.exchange.run(self.label, self.source, task)
         n_rows = self.exchange.summaries(output).get(SUMMARY)
@@ -129,7 +130,13 @@ def spark_schema(schema: pa.Schema) -> StructType:
     return types.StructType([types.StructField(field.name, convert(field.type)) for field in schema])
 
 
-def _write_part(destination: Destination, index: int, schema: pa.Schema, tables: Iterable[pa.Table]) -> int:
+def _write_part(
+    destination: Destination,
+    index: int,
+    schema: pa.Schema,
+    tables: Iterable[pa.Table],
+    rows_per_group: int = ROWS_PER_GROUP,
+) -> int:
     """Under a hidden name first, because Spark may run a task twice, and kill either attempt."""
     filesystem, folder, n_rows = destination.filesystem, destination.path, 0
     assert filesystem is not None
@@ -138,7 +145,7 @@ def _write_part(destination: Destination, index: int, schema: pa.Schema, tables:
         filesystem.create_dir(folder)
         with pq.ParquetWriter(draft, schema, filesystem, **_parquet_options(schema)) as writer:
             for table in filter(len, tables):
-                writer.write_table(table.cast(schema), row_group_size=ROWS_PER_GROUP)
+                writer.write_table(table.cast(schema), row_group_size=rows_per_group)
                 n_rows += len(table)
         filesystem.move(draft, f"{folder}/part-{index:05}.parquet")
     except OSError as error:

@@ -32,12 +32,17 @@ def best_rated(items: ItemIndex, n: int, filters: Filters = NO_OPTIONS) -> list[
 def least_ratings(items: ItemIndex, filters: Filters = NO_OPTIONS) -> int:
     """The fewest ratings for the best-rated chart, which items with one rating would otherwise lead.
 
-    By default, enough to be among the most rated twentieth of the rated items, or the top 50.
+    By default, enough to be in the most rated twentieth, or the top 50, of the items that pass the filters.
+    A filter never lowers it below 5.
     """
     if filters.min_ratings is not None:
         return filters.min_ratings
-    counts = np.sort(items.counts[items.counts > 0])[::-1]
-    return int(counts[: max(len(counts) // 20, 50)][-1]) if len(counts) else 1
+
+    def least_of(counts: np.ndarray) -> int:
+        counts = np.sort(counts[counts > 0])[::-1]
+        return int(counts[: max(len(counts) // 20, 50)][-1]) if len(counts) else 1
+
+    return max(least_of(items.counts[items.allowed(filters)]), min(least_of(items.counts), 5))
 
 
 def last_time(run: StoredRun) -> int | None:

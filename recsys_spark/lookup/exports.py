@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import io
+import re
+import zipfile
+import zlib
 from typing import TYPE_CHECKING, NamedTuple
 
 from recsys_spark.errors import DataError
@@ -26,31 +30,59 @@ class ExportFormat(NamedTuple):
 
 
 LETTERBOXD, IMDB = ExportFormat("name", "rating", 5), ExportFormat("title", "yourrating", 10)
-COLUMNS = ("Name", "Title", "Year", "Rating", "Your Rating", "Const")
+COLUMNS = ("Name", "Title", "Year", "Rating", "Your Rating", "Const", "Title Type")
+NO_FILM = re.compile(r"game|episode|podcast|music|^tv ?series", re.IGNORECASE)
 
 
 class MatchedExport(NamedTuple):
     ratings: list[tuple[Id, float]]  # on the model's scale
-    unmatched: list[str]  # titles, with their years
+    # The rest are titles, with their years.
+    unmatched: list[str]
+    unrated: list[str]  # such as a diary's
+    not_films: list[str]  # IMDb's games, series and episodes
 
 
 def match_export(model: Model, data: bytes) -> MatchedExport:
     """Match by IMDb id where there is one, and else by the exact title and a year within one."""
+    if len(data) <= LARGEST_EXPORT and data.startswith(b"PK\x03\x04"):
+        data = _ratings_in_zip(data)
     if len(data) > LARGEST_EXPORT:
         raise DataError(f"An export can be at most {LARGEST_EXPORT // 2**20} MB.")
     rows = read_small_file(data, "The export", COLUMNS)
     site, scale = _format_of(rows), model.personal.scale
-    ratings, unmatched = {}, []
+    ratings, found = {}, MatchedExport([], [], [], [])
     for row in rows:
         title, year = row[site.title], _year(row.get("year", ""))
         label = f"{title} ({year})" if year else title or row.get("const", "(no title)")
+        is_film = not NO_FILM.search(row.get("titletype", ""))  # a game often has its film's name and year
         if not row[site.rating]:
-            unmatched.append(f"{label}: no rating")
-        elif (item_id := model.match(title, year, row.get("const"))) is None:
-            unmatched.append(label)
+            found.unrated.append(label)
+        elif (item_id := model.match(title if is_film else None, year, row.get("const"))) is None:
+            (found.unmatched if is_film else found.not_films).append(label)
         else:
             ratings[item_id] = _rescaled(_mark(row[site.rating], site, label), scale)
-    return MatchedExport(list(ratings.items()), unmatched)
+    return found._replace(ratings=list(ratings.items()))
+
+
+def _ratings_in_zip(data: bytes) -> bytes:
+    """Letterboxd's zip also has a diary, and folders of deleted entries."""
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            names = [name for name in archive.namelist() if name.rpartition("/")[2].lower() == "ratings.csv"]
+            if not names:
+                raise DataError("The zip holds no ratings.csv. Letterboxd's export has one.")
+            member = archive.getinfo(min(names, key=len))
+            if member.compress_type not in (
+                zipfile.ZIP_STORED,
+                zipfile.ZIP_DEFLATED,
+            ):  # those unpack unbounded
+                raise DataError(
+                    "The zip is compressed in an unusual way. Unpack it, and give its ratings.csv."
+                )
+            with archive.open(member) as file:
+                return file.read(LARGEST_EXPORT + 1)
+    except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, ValueError) as error:
+        raise DataError(f"The zip cannot be read: {error}") from None
 
 
 def _format_of(rows: list[dict[str, str]]) -> ExportFormat:

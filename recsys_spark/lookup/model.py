@@ -12,11 +12,13 @@ import numpy as np
 import pyarrow as pa
 
 from recsys_spark import hints
-from recsys_spark.algorithms.variety import Features, n_candidates, varied
+from recsys_spark.algorithms.variety import Features, n_candidates
 from recsys_spark.engine.owners import started_at
 from recsys_spark.errors import ModelError, NotFoundError, SettingsError
 from recsys_spark.lookup import charts
+from recsys_spark.lookup.evidence import Evidence
 from recsys_spark.lookup.features import item_features
+from recsys_spark.lookup.id_search import IdSearch
 from recsys_spark.lookup.items import SHOWN_COLUMNS, ItemIndex, Row
 from recsys_spark.lookup.neighbors import TABLE_BY, NeighborTable, stored_neighbor_tables
 from recsys_spark.lookup.options import NO_OPTIONS, Filters, Id, ListOptions, SimilarOptions
@@ -66,6 +68,8 @@ class Model:
         self._totals_since = lru_cache(WINDOWS_KEPT)(
             partial(charts.totals_since, run, n_items=len(self.index))
         )
+        self._ids = IdSearch(self.index)
+        self.evidence = Evidence(run, self.index, self.neighbor_tables)
         self.features = cache(self._load_features)
 
     def __reduce__(self) -> tuple[type[Model], tuple[StoredRun]]:
@@ -86,6 +90,7 @@ class Model:
         for table in self.neighbor_tables.values():
             table.of(0)  # opens its files, which then outlive a pruning of the run
         self._titles.warm()
+        self._ids.merged("no such id", [])
         _ = self.index.positions, self.index.genres
         self.personal.warm()
         return self
@@ -153,23 +158,22 @@ class Model:
         return self.index.describe(self.index.position(item_id))
 
     def search(self, query: str, n: int = 10) -> list[Row]:
-        """The items that a whole, half-typed or misspelt title may mean, the likeliest first."""
-        return [self.index.describe(position) for position in self._titles.search(query, _checked(n))]
+        """The items that an id, or a whole, half-typed or misspelt title may mean, the likeliest first."""
+        positions = self._ids.merged(query, self._titles.search(query, _checked(n)))
+        return [self.index.describe(position) for position in positions[:n]]
 
     def resolve(self, title: str) -> TitleMatch:
         """The one item that a person most likely means."""
-        indexed = "_titles" in vars(self)
-        hits = None if indexed else quick_hits(self.index.titles, self.index.years, title, MOST_OFFERED)
-        hits = hits or next(self._titles.hits(title, MOST_OFFERED), None)
-        if hits is None:
-            hint = (
-                "Try fewer words, or an id."
-                if self.index.find(title) is None
-                else "It is an id: give it as one."
-            )
-            raise NotFoundError(f"No title in the model is like {title!r}. {hint}")
-        item, *others = map(self.index.describe, hits.positions)
-        return TitleMatch(item, hits.exact, others)
+        index, hits = self.index, None
+        if "_titles" not in vars(self):
+            hits = quick_hits(index.titles, index.years, index.counts, title, MOST_OFFERED)
+        if hits is None and index.find(title.strip()) is None:
+            hits = next(self._titles.hits(title, MOST_OFFERED), None)
+        positions = self._ids.merged(title, hits.positions if hits else [])[:MOST_OFFERED]
+        if not positions:
+            raise NotFoundError(f"No title in the model is like {title!r}. Try fewer words, or an id.")
+        item, *others = map(index.describe, positions)
+        return TitleMatch(item, bool(hits and hits.exact and hits.positions[0] == positions[0]), others)
 
     def match(self, title: str | None, year: int | None = None, imdb_id: str | None = None) -> Id | None:
         """The id of the item with this IMDb id, or else exactly this title and a year within one."""
@@ -199,10 +203,12 @@ class Model:
         shown = np.flatnonzero(self.index.allowed(options, neighbors.position))
         shown = shown[: n_candidates(_checked(n), options.diversity)]
         if options.diversity:
+            from recsys_spark.algorithms.lists import varied
+
             positions = neighbors.position[shown]
-            chosen = varied(positions, neighbors.score[shown], n, options.diversity, self.features())
+            chosen, _ = varied(positions, neighbors.score[shown], n, options.diversity, self.features())
             at = dict(zip(positions.tolist(), shown.tolist(), strict=True))
-            shown = np.array([at[-negated] for _, negated in chosen], int)
+            shown = np.array([at[position] for position in chosen], int)
         columns = (column[shown].tolist() for column in neighbors)
         rows = []
         for rank, (position, score, support) in enumerate(zip(*columns, strict=True), 1):
@@ -284,7 +290,7 @@ class Model:
 
     @cached_property
     def _titles(self) -> TitleIndex:
-        return TitleIndex(self.index.titles, self.index.years)
+        return TitleIndex(self.index.titles, self.index.years, self.index.counts)
 
     @cached_property
     def _by_imdb_id(self) -> dict[str, int]:

@@ -62,7 +62,7 @@ class PersonalLists:
     def warm(self) -> None:
         if self.algorithms:
             self.list_for(0, (), 1, self._index.listable)
-            threading.Thread(target=load_compiled_scorer).start()  # until it is done, plain Python answers
+        threading.Thread(target=load_compiled_scorer).start()  # until it is done, plain Python answers
 
     def list_for(
         self,

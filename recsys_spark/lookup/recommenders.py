@@ -71,7 +71,8 @@ def read_history(run: StoredRun, user_id: Id, user_type: pa.DataType) -> Histori
 
 
 def trends_table(trends: Trends) -> tuple[pa.Table, dict[str, Any]]:
-    return pa.table({"recent": trends.recent, "repeated": trends.repeated}), {"are_orders": trends.are_orders}
+    about = {"are_orders": trends.are_orders, "half_life_days": trends.half_life_days}
+    return pa.table({"recent": trends.recent, "repeated": trends.repeated}), about
 
 
 def open_trends(run: StoredRun, counts: np.ndarray) -> Trends:

@@ -1,77 +1,48 @@
 """Finding items by title: as people type them, and strictly for their exports."""
 
 import re
-from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
-from recsys_spark.lookup.titles import names_of, parts_of, split_year, titles_holding, without_article
+from recsys_spark.lookup.numbers import NUMBER_WORDS, in_digits
+from recsys_spark.lookup.prefix_index import PrefixIndex
+from recsys_spark.lookup.titles import (
+    SMALL_WORDS,
+    names_of,
+    parts_of,
+    short_names_of,
+    split_year,
+    titles_holding,
+    without_article,
+    without_small_words,
+)
 
 LONGEST_QUERY = 300  # characters; the rest of a query is ignored
 MOST_WORDS = 12
-ROMAN = dict(zip("23456789", ["ii", "iii", "iv", "v", "vi", "vii", "viii", "ix"], strict=True))
-MOST_CANDIDATES = 300  # misspelt queries are compared with this many names, the most rated first
+_YEAR = r"(?:18|19|20)\d\d"
+MOST_CANDIDATES = 150  # a loose query is compared with this many names, the most rated first
+
+# Items that have the typed name rank by their ratings times one of these. So a series' name means its
+# best-known film, unless a film of exactly that name has a quarter as many ratings.
+MAIN_NAME, OTHER_NAME, SHORT_NAME, SUBTITLE, OTHER_ARTICLE = 1.0, 0.5, 0.25, 0.02, 0.1
+PER_EDIT = 0.1  # the same kind of factor, for each edit between a name and a loose query
 
 
 class Hits(NamedTuple):
-    """Items that fit a query equally well, the most rated first."""
+    """Items that fit a query about equally well, the likeliest first."""
 
     positions: list[int]
     exact: bool
 
 
-class _PrefixIndex:
-    """Texts in order, each with the names that have it. Those with one prefix are one stretch of `names`."""
+class Reading(NamedTuple):
+    """One thing that a query may mean."""
 
-    def __init__(self, texts: list[str], owners: np.ndarray) -> None:
-        self.texts = sorted(set(texts))
-        code_of = dict(zip(self.texts, range(len(self.texts)), strict=True))
-        codes = np.fromiter(map(code_of.__getitem__, texts), np.int32, len(texts))
-        self._names = owners[np.argsort(codes, kind="stable")]
-        self._starts = np.concatenate([[0], np.bincount(codes).cumsum()])
-
-    def equal_to(self, text: str) -> np.ndarray:
-        return self._between(text, text + "\0")
-
-    def starting_with(self, text: str) -> np.ndarray:
-        return self._between(text, text + "\U0010ffff")
-
-    def near(self, text: str) -> list[np.ndarray]:
-        """The names of each text that is within a few typos of `text`."""
-        from rapidfuzz.distance import OSA
-        from rapidfuzz.process import extract
-
-        # Comparing with every text is what takes the time, and a few bit tests rule out nearly all.
-        typos = _max_typos(text)
-        lengths, letters = self._shapes
-        own = _letter_sets([text])[0]
-        absent, extra = own & ~letters, letters & ~own
-        for _ in range(typos):  # each typo adds or removes at most one letter; this clears one bit
-            absent &= absent - np.uint32(1)
-            extra &= extra - np.uint32(1)
-        possible = np.flatnonzero(((absent | extra) == 0) & (np.abs(lengths - len(text)) <= typos))
-        others = [self.texts[index] for index in possible.tolist()]
-        close = extract(text, others, scorer=OSA.distance, score_cutoff=typos, limit=50)
-        return [self.equal_to(other) for other, _, _ in close]
-
-    @cached_property
-    def _shapes(self) -> tuple[np.ndarray, np.ndarray]:
-        return np.fromiter(map(len, self.texts), np.int32, len(self.texts)), _letter_sets(self.texts)
-
-    def _between(self, low: str, high: str) -> np.ndarray:
-        first, last = bisect_left(self.texts, low), bisect_left(self.texts, high)
-        return self._names[self._starts[first] : self._starts[last]]
-
-
-def _letter_sets(texts: list[str]) -> np.ndarray:
-    """For each text, a bit for every character in it. Characters may share a bit."""
-    codes = np.frombuffer("".join(f" {text}" for text in texts).encode("ascii", "replace"), np.uint8)
-    bits = np.uint32(1) << (codes & 31).astype(np.uint32)
-    return np.bitwise_or.reduceat(bits, np.flatnonzero(codes == ord(" ")))
+    spellings: list[str]  # folded
+    year: int | None
 
 
 def _key(name: str) -> str:
@@ -79,28 +50,41 @@ def _key(name: str) -> str:
     return without_article(name).replace(" ", "")
 
 
+def _weighted_names(title: str) -> dict[str, float]:
+    main, *others = names_of(title)
+    names = {main: MAIN_NAME}
+    short = short_names_of(title)
+    subtitle = [part for part in parts_of(title)[-1:] if not in_digits(part).isdigit()] if short else []
+    for weight, group in ((OTHER_NAME, [main, *others]), (SHORT_NAME, short), (SUBTITLE, subtitle)):
+        for name in filter(None, group):
+            names.setdefault(name, weight)
+            names.setdefault(in_digits(name), weight)
+    return names
+
+
 class TitleIndex:
     """`titles` come the most rated first, and that order settles ties. A year of 0 is unknown."""
 
-    def __init__(self, titles: Sequence[str], years: np.ndarray) -> None:
-        names = [names_of(title) for title in titles]
-        self._titles = titles
-        self._years = years
-        self._names = list(chain.from_iterable(names))
+    def __init__(self, titles: Sequence[str], years: np.ndarray, counts: np.ndarray) -> None:
+        names = list(map(_weighted_names, titles))
+        self._titles, self._years, self._counts = titles, years, counts
+        self._names = [name for of_item in names for name in of_item]
+        self._weights = np.array([weight for of_item in names for weight in of_item.values()])
         self._item_of = np.repeat(np.arange(len(names), dtype=np.int32), list(map(len, names)))
 
     @cached_property
-    def _keys(self) -> _PrefixIndex:
-        return _PrefixIndex(list(map(_key, self._names)), np.arange(len(self._names), dtype=np.int32))
+    def _keys(self) -> PrefixIndex:
+        return PrefixIndex(list(map(_key, self._names)), np.arange(len(self._names), dtype=np.int32))
 
     @cached_property
-    def _words(self) -> _PrefixIndex:
+    def _words(self) -> PrefixIndex:
         lengths = [name.count(" ") + 1 for name in self._names]
         owners = np.repeat(np.arange(len(self._names), dtype=np.int32), lengths)
-        return _PrefixIndex(" ".join(self._names).split(" ") if self._names else [], owners)
+        return PrefixIndex(" ".join(self._names).split(" ") if self._names else [], owners)
 
     def warm(self) -> None:
         self.search("a title that takes every index to rule out", 1)
+        self._keys.near("title")
 
     def search(self, query: str, n: int) -> list[int]:
         """The best `n` items for a whole or half-typed title."""
@@ -111,19 +95,19 @@ class TitleIndex:
                 break
         return list(found)[:n]
 
-    def hits(self, query: str, n: int, typos: bool = True) -> Iterator[Hits]:
-        """Groups of at most `n` items, from exact to loose. Typos are tried only if nothing else fits."""
-        readings = _interpretations(query[:LONGEST_QUERY])
-        anything = False
-        for find in (self._same_article, self._named, self._starting, self._with_words):
-            for name, year in readings:
-                if positions := self._items(find(name), year, n):
+    def hits(self, query: str, n: int, loosely: bool = True) -> Iterator[Hits]:
+        """Groups of at most `n` items, from exact to loose. The loose ones come only if nothing else fits."""
+        readings, anything = _readings(query[:LONGEST_QUERY]), False
+        for find in (self._named, self._starting, self._with_words):
+            for spellings, year in readings:
+                if positions := self._items(find(spellings), year, n):
                     anything = True
-                    yield Hits(positions, exact=find in (self._same_article, self._named))
-        for name, year in readings if typos and not anything else []:
-            if positions := self._items(self._misspelt(name), year, n):
-                yield Hits(positions, exact=False)
-                return
+                    yield Hits(positions, exact=find == self._named)
+        for find in (self._in_series, self._similar) if loosely and not anything else ():
+            for spellings, year in readings[::-1]:
+                if positions := self._items(find(spellings), year, n):
+                    yield Hits(positions, exact=False)
+                    return
 
     def match(self, title: str, year: int | None) -> int | None:
         """The item with this very name, and a year within one. A wrong match is worse than none."""
@@ -132,28 +116,30 @@ class TitleIndex:
         names = names_of(text)
         if not names[0]:
             return None
-        for name in names[:1] + names[-1:]:
-            positions = np.unique(self._item_of[self._named(name)]).tolist()
+        for name in (names[0], names[-1], in_digits(names[0])):
+            whole = self._keys.equal_to(_key(name))
+            whole = whole[np.argsort(-self._weights[whole], kind="stable")]
+            positions = list(dict.fromkeys(self._item_of[whole[self._weights[whole] > SHORT_NAME]].tolist()))
             apart = {position: abs(int(self._years[position]) - year) for position in positions if year}
             if close := [position for position in apart if apart[position] <= 1]:
-                return min(close, key=lambda position: (apart[position], not self._is_main(name, position)))
+                return min(close, key=apart.__getitem__)
             undated = [position for position in positions if not (year and self._years[position])]
             if len(undated) == 1:
                 return undated[0]
-        return self._match_part(names[0], year) if year else None
+        return self._match_parts(text, year) if year else None
 
-    def _match_part(self, name: str, year: int) -> int | None:
+    def _match_parts(self, title: str, year: int) -> int | None:
         """Catalogs differ on series and subtitles. Half a title is weak evidence: the year must be equal."""
-        positions = np.unique(self._item_of[self._with_words(name)])
-        fitting = [
-            position
-            for position in positions[self._years[positions] == year].tolist()
-            if _key(name) in map(_key, parts_of(self._titles[position]))
-        ]
-        return fitting[0] if len(fitting) == 1 else None
 
-    def _is_main(self, name: str, position: int) -> bool:
-        return _key(self._names[np.searchsorted(self._item_of, position)]) == _key(name)
+        def keys(text: str) -> set[str]:
+            return {_key(in_digits(name)) for name in (*parts_of(text), *short_names_of(text))}
+
+        parts = [in_digits(part) for part in parts_of(title)]
+        words = [word for part in parts for word in without_article(part).split()][:MOST_WORDS]
+        positions = np.unique(self._item_of[self._in_all([self._words.equal_to(word) for word in words])])
+        of_year = positions[self._years[positions] == year].tolist()
+        fitting = [at for at in of_year if set(map(_key, parts)) <= keys(self._titles[at])]
+        return fitting[0] if len(fitting) == 1 else None
 
     def _items(self, names: np.ndarray, year: int | None, n: int) -> list[int]:
         positions = self._item_of[names]
@@ -161,84 +147,111 @@ class TitleIndex:
             apart = np.abs(self._years[positions] - year)
             positions = positions[apart == 0] if (apart == 0).any() else positions[apart == 1]
         # An item has only a few names, so this many rows hold n different items.
-        return list(dict.fromkeys(positions[: 8 * n].tolist()))[:n]
+        return list(dict.fromkeys(positions[: 12 * n].tolist()))[:n]
 
-    def _same_article(self, name: str) -> np.ndarray:
+    def _ranked(self, names: np.ndarray, factors: np.ndarray | float = 1.0) -> np.ndarray:
+        likelihood = (self._counts[self._item_of[names]] + 1) * self._weights[names] * factors
+        return names[np.argsort(-likelihood, kind="stable")]
+
+    def _named(self, spellings: list[str]) -> np.ndarray:
         """ "The Thing" before "Thing". With no article typed, the more rated one is the better guess."""
-        names = self._named(name)
-        if without_article(name) == name:
-            return names
-        return names[[self._names[index] == name for index in names.tolist()]]
+        names = np.unique(np.concatenate([self._keys.equal_to(_key(typed)) for typed in spellings]))
+        has_article = without_article(spellings[0]) != spellings[0]
+        fits = [not has_article or self._names[index] in spellings for index in names.tolist()]
+        return self._ranked(names, np.where(fits, 1, OTHER_ARTICLE))
 
-    def _named(self, name: str) -> np.ndarray:
-        return self._keys.equal_to(_key(name))
-
-    def _starting(self, name: str) -> np.ndarray:
-        names, typed = np.sort(self._keys.starting_with(_key(name))), without_article(name)
-        if " " in typed:  # "e.t." starts "E.T. the Extra-Terrestrial" better than "Eternal Sunshine"
+    def _starting(self, spellings: list[str]) -> np.ndarray:
+        groups = [self._keys.starting_with(_key(spellings[0])), *map(self._whole_words, spellings[1:])]
+        names = self._ranked(np.sort(np.concatenate(groups)))
+        typed = [without_article(spelling) for spelling in spellings]
+        if " " in typed[0]:  # "e.t." starts "E.T. the Extra-Terrestrial" better than "Eternal Sunshine"
             head = names[:MOST_CANDIDATES].tolist()
-            names[:MOST_CANDIDATES] = sorted(head, key=lambda index: typed not in self._names[index])
+            names[:MOST_CANDIDATES] = sorted(
+                head, key=lambda at: not any(t in self._names[at] for t in typed)
+            )
         return names
 
-    def _with_words(self, name: str) -> np.ndarray:
-        words = without_article(name).split()[:MOST_WORDS]
-        return self._in_all([self._words.starting_with(word) for word in words])
+    def _whole_words(self, start: str) -> np.ndarray:
+        """The names that start with these very words. A number that was spelt out is not half typed."""
+        names = self._keys.starting_with(_key(start))
+        return names[np.isin(names, self._words.equal_to(start.rpartition(" ")[2]))]
 
-    def _in_all(self, groups: list[np.ndarray]) -> np.ndarray:
+    def _with_words(self, spellings: list[str]) -> np.ndarray:
+        """In any order. Only the last word may be half typed, and no number."""
+
+        def with_all(typed: str) -> np.ndarray:
+            *whole, last = without_article(typed).split()[:MOST_WORDS]
+            ending = self._words.equal_to(last) if last.isdigit() else self._words.starting_with(last)
+            return self._in_all([*map(self._words.equal_to, whole), ending])
+
+        return np.unique(np.concatenate(list(map(with_all, spellings))))
+
+    def _in_all(self, groups: list[np.ndarray], but: int = 0) -> np.ndarray:
         count = np.zeros(len(self._names), np.int8)
         for names in groups:
             count[names] += 1  # once, even for a name that a group repeats
-        return np.flatnonzero(count == len(groups))
+        return np.flatnonzero(count >= max(len(groups) - but, 1))
 
-    def _misspelt(self, name: str) -> np.ndarray:
-        """Names that have something close to every word, or else are close as a whole; the closest first."""
+    def _in_series(self, spellings: list[str]) -> np.ndarray:
+        """ "Matrix 2" is the second by year of the well-known titles that start with "Matrix"."""
+        series, _, number = spellings[-1].rpartition(" ")
+        if not series or not re.fullmatch("[1-9]", number):
+            return np.empty(0, int)
+        names = np.sort(self._whole_words(without_article(series)))
+        positions, first = np.unique(self._item_of[names], return_index=True)
+        known = self._counts[positions] >= self._counts[positions].max(initial=0) / 10
+        named = self._keys.equal_to(_key(series))
+        for original in self._item_of[named[self._weights[named] == MAIN_NAME]][:1]:
+            known &= (self._years[positions] >= self._years[original]) | ~known[positions == original].any()
+        by_year = names[first[known]][np.argsort(self._years[positions[known]], kind="stable")]
+        return by_year[int(number) - 1 :]
+
+    def _similar(self, spellings: list[str]) -> np.ndarray:
+        """Names that are close in each word but the small ones, or as a whole; else in all words but one."""
         from rapidfuzz.distance import OSA
 
-        words = without_article(name).split()[:MOST_WORDS]
-        groups = [
-            np.concatenate([self._words.starting_with(word), *self._words.near(word)]) for word in words
-        ]
-        names = self._in_all(groups)[:MOST_CANDIDATES].tolist()
-        if not names and len(words) > 1 and OSA.distance(words[0], "the") <= 1:  # a title may lack it
-            names = self._in_all(groups[1:])[:MOST_CANDIDATES].tolist()
-        if not names:
-            names = [index for group in self._keys.near(_key(name)) for index in group.tolist()]
+        typed = spellings[-1]
+        words = without_small_words(typed).split()[:MOST_WORDS]
+        groups = [np.concatenate([self._words.starting_with(w), *self._words.near(w)]) for w in words]
+        names = self._in_all(groups)[:MOST_CANDIDATES]
+        if len(names) < MOST_CANDIDATES:
+            names = np.concatenate([names, *self._keys.near(_key(spellings[0]))])
+        if not len(names) and (len(words) > 2 or OSA.distance(words[0], "the") <= 1):
+            dated = re.fullmatch(_YEAR, words[-1])  # a wrong year rules a film out
+            names = names if dated else self._in_all(groups, but=1)[:MOST_CANDIDATES]
+        keys, bare = [_key(spelling) for spelling in spellings], "".join(words)
 
-        def distance(index: int) -> int:
-            other = self._names[index]
-            return min(OSA.distance(name, other), OSA.distance(_key(name), _key(other)))
+        def edits(name: str) -> float:
+            key = _key(name)
+            whole = min(OSA.distance(own, key) for own in keys)
+            start = OSA.distance(keys[0], key[: len(keys[0])]) + 0.7
+            return min(whole, start, OSA.distance(bare, without_small_words(name).replace(" ", "")) + 1, 4)
 
-        return np.array(sorted(names, key=distance), np.int32)
+        return self._ranked(names, PER_EDIT ** np.array([edits(self._names[at]) for at in names.tolist()]))
 
 
-def quick_hits(titles: Sequence[str], years: np.ndarray, query: str, n: int) -> Hits | None:
-    """The best hits other than typos, from an index of only the titles that hold the query's longest word.
+def quick_hits(
+    titles: Sequence[str], years: np.ndarray, counts: np.ndarray, query: str, n: int
+) -> Hits | None:
+    """The best hits but for loose ones, from an index of the titles that hold the query's longest word.
 
     For a single query, as from the command line, that is faster than indexing every title.
     """
-    readings = [without_article(name).split() for name, _ in _interpretations(query[:LONGEST_QUERY])] or [[]]
-    words = [word for word in readings[0] if all(word in reading for reading in readings)]
-    telling = [word for word in words if word.isalnum() and word != "and"]  # "and" may be spelt "&"
-    shortlist = titles_holding(titles, max(telling, key=len, default=""))
-    hits = next(
-        TitleIndex([titles[at] for at in shortlist], years[shortlist]).hits(query, n, typos=False), None
-    )
+    spelt = [set(name.split()) for reading in _readings(query[:LONGEST_QUERY]) for name in reading.spellings]
+    telling = [
+        word for word in set.intersection(*spelt or [set()]) - SMALL_WORDS - NUMBER_WORDS if word.isalpha()
+    ]
+    shortlist = titles_holding(titles, max(sorted(telling), key=len, default=""))
+    index = TitleIndex([titles[at] for at in shortlist], years[shortlist], counts[shortlist])
+    hits = next(index.hits(query, n, loosely=False), None)
     return hits and Hits([shortlist[at] for at in hits.positions], hits.exact)
 
 
-def _max_typos(text: str) -> int:
-    """How many wrong, missing, extra or swapped letters to forgive. A different number is not a typo."""
-    return 0 if len(text) < 3 or text.isdigit() else 1 if len(text) < 8 else 2
-
-
-def _interpretations(query: str) -> list[tuple[str, int | None]]:
-    """Each (name, year) that a query may mean: "blade runner 2049" is a name, and "matrix 1999" is not."""
+def _readings(query: str) -> list[Reading]:
+    """ "blade runner 2049" is a name, and "matrix 1999" a name and a year."""
     text, year = split_year(query.strip())
     names = names_of(text)
-    readings = [(name, year) for name in dict.fromkeys(names[-1:] + names[:1]) if name]
-    if year is None and (dated := re.fullmatch(r"(.*[^\s,(])[\s,(]+((?:18|19|20)\d\d)", text)):
-        readings += [(name, int(dated[2])) for name in names_of(dated[1])[:1] if name]
-    sequel, _, number = names[0].rpartition(" ")
-    if sequel and number in ROMAN:
-        readings.append((f"{sequel} {ROMAN[number]}", year))
-    return readings
+    meanings = [(name, year) for name in dict.fromkeys(names[-1:] + names[:1])]
+    if year is None and (dated := re.fullmatch(rf"(.*[^\s,(])[\s,(]+({_YEAR})", text)):
+        meanings.append((names_of(dated[1])[0], int(dated[2])))
+    return [Reading(list(dict.fromkeys([name, in_digits(name)])), year) for name, year in meanings if name]

@@ -11,6 +11,9 @@ ARTICLES = frozenset(
 )
 # Elsewhere a word such as "Die" or "I" is an article only where the catalog says so: "Boot, Das".
 ENGLISH_ARTICLES = frozenset({"the", "a", "an"})
+SMALL_WORDS = ENGLISH_ARTICLES | frozenset(
+    "about and are as at by for from his her in into is it my of on or our to with your".split()  # noqa: SIM905
+)
 
 _YEAR = re.compile(r"\s*\((\d{4})(?:[-–]\d{0,4})?\)\s*$")
 _ASIDE = re.compile(r"\(([^()]*)\)")
@@ -45,6 +48,10 @@ def split_year(title: str) -> tuple[str, int | None]:
     return (title[:start].rstrip(), int(year[1])) if year else (title, None)
 
 
+def without_small_words(name: str) -> str:
+    return " ".join(word for word in name.split() if word not in SMALL_WORDS) or name
+
+
 def without_article(name: str) -> str:
     first, _, rest = name.partition(" ")
     return rest if rest and first in ENGLISH_ARTICLES else name
@@ -64,7 +71,18 @@ def names_of(title: str) -> list[str]:
 def parts_of(title: str) -> list[str]:
     """The folded series, episode and subtitle of "Star Wars: Episode V - The Empire Strikes Back"."""
     main = _ASIDE.sub(" ", title).strip()
-    return [name for part in re.split(": | - ", main) for name in _in_reading_order(part)]
+    return [_in_reading_order(part)[0] for part in re.split(": | - ", main)]
+
+
+def short_names_of(title: str) -> list[str]:
+    """What people say in place of a long title: its series, also with the episode or the subtitle."""
+    if ": " not in title and " - " not in title:
+        return []
+    parts = parts_of(title)
+    return [
+        parts[0],
+        *([" ".join(parts[:2]), f"{parts[0]} {parts[-1]}"] if len(parts) > 2 else []),
+    ]
 
 
 def _with_asides(title: str) -> Iterator[str]:

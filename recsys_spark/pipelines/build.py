@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from recsys_spark.algorithms.neighbor_tables import NeighborTables
 from recsys_spark.algorithms.recommender import algorithm_named
 from recsys_spark.algorithms.training import TrainingData
-from recsys_spark.algorithms.trends import Trends
+from recsys_spark.algorithms.trends import COMMON_REPEATS, Trends
 from recsys_spark.errors import DataError
 from recsys_spark.inputs.id_lists import id_files
 from recsys_spark.pipelines.common import Inputs, loaded, publishing
@@ -31,8 +31,6 @@ if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
 log = logging.getLogger(__name__)
-
-COMMON_REPEATS = 0.05  # of the pairs
 
 
 @job("build")
@@ -83,11 +81,11 @@ def _write_recommenders(
 
 
 def _mention_repeats(trends: Trends) -> None:
-    if (share := trends.repeated.sum() / trends.counts.sum()) >= COMMON_REPEATS:
+    if trends.share_repeated >= COMMON_REPEATS:
         log.info(
             "Users came back to %.0f%% of their items. Lists leave out what a user has: "
             "--seen include ranks re-orders among the rest, and --seen only lists them alone.",
-            100 * share,
+            100 * trends.share_repeated,
         )
 
 

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+import pyarrow as pa
+
+from recsys_spark.engine.tables import DriverTable
 from recsys_spark.errors import DataError, SettingsError
 from recsys_spark.pipelines.common import Inputs, loaded, publishing
 from recsys_spark.pipelines.remembered import JobRequest
@@ -12,6 +15,7 @@ from recsys_spark.settings.jobs import ContentJob
 from recsys_spark.settings.similarity import ContentSettings
 from recsys_spark.similarity.content import find_content_neighbors
 from recsys_spark.similarity.lists import NeighborLists
+from recsys_spark.store.manifest import TERMS
 from recsys_spark.store.publish import NewRun
 
 if TYPE_CHECKING:
@@ -51,3 +55,5 @@ def write_content(new: NewRun, lists: NeighborLists, settings: ContentSettings) 
         lists.table(),
         about=about | {"measure": "cosine" if settings.is_plain_cosine else "matching fields"},
     )
+    terms = pa.table({"item_id": lists.ids, "terms": lists.terms})
+    new.write(TERMS, DriverTable(lists.exchange, terms), ["content_neighbors"])

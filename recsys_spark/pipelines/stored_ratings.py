@@ -23,6 +23,7 @@ from recsys_spark.store.publish import NewRun
 from recsys_spark.store.runs import StoredRun
 from recsys_spark.store.scan import scan_table
 
+ROWS_PER_GROUP = 2**14  # a server reads one group of each file for a user's list
 COLUMNS = {"item_idx": pa.int32(), "rating": pa.float64(), "later": pa.float32()}
 OPTIONAL_TYPES = {"timestamp": pa.int64(), "n_events": pa.int32(), "first_timestamp": pa.int64()}
 
@@ -48,7 +49,8 @@ def write_histories(run: NewRun, packed: PackedRatings, trends: Trends, default_
 
     about = {"algorithm": default_algorithm, "has_ratings": packed.has_ratings, "has_times": packed.has_times}
     last = {"last_time": int(packed.totals.latest[-1])} if len(packed.totals.latest) else {}
-    run.write(HISTORIES, packed.table("Writing histories", to_rows, schema), about=about | last)
+    rows = replace(packed.table("Writing histories", to_rows, schema), rows_per_group=ROWS_PER_GROUP)
+    run.write(HISTORIES, rows, about=about | last)
     table, about = trends_table(trends)
     run.write(TRENDS, DriverTable(packed.exchange, table), [HISTORIES], about)
 

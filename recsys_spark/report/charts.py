@@ -27,7 +27,7 @@ STYLE: Any = {
     "axes.spines.left": False,
     "axes.spines.right": False,
     "axes.spines.top": False,
-    "font.size": 10.5,
+    "font.size": 12,
     "grid.color": RULE,
     "svg.fonttype": "none",
     "svg.hashsalt": "report",  # the same data gives the same file
@@ -59,7 +59,7 @@ def counts_chart(histogram: Figures, x_label: str, y_label: str) -> Figure:
         _labelled_bars(axes, [f"{count:,}" for count in edges[:-1]], histogram["counts"], n_labels=10)
     else:
         _log_scale(axes, "x", edges)
-        _bins(axes, histogram)
+        _bins(axes, histogram | {"edges": _around_whole_numbers(edges)})
     return figure
 
 
@@ -72,7 +72,7 @@ def values_chart(histogram: Figures, x_label: str, y_label: str) -> Figure:
     if "edges" in histogram:
         _bins(axes, histogram)
     else:
-        _labelled_bars(axes, [f"{value:g}" for value in positions], histogram["counts"], n_labels=12)
+        _labelled_bars(axes, [f"{value:g}" for value in positions], histogram["counts"], n_labels=10)
     return figure
 
 
@@ -80,7 +80,10 @@ def values_chart(histogram: Figures, x_label: str, y_label: str) -> Figure:
 def timeline_chart(timeline: Figures, y_label: str) -> Figure:
     figure, axes = _bar_figure(timeline["period"], y_label)
     _labelled_bars(
-        axes, timeline["periods"], timeline["counts"], n_labels=5 if timeline["period"] == "day" else 7
+        axes,
+        timeline["periods"],
+        timeline["counts"],
+        n_labels={"day": 3, "month": 4, "year": 7}[timeline["period"]],
     )
     return figure
 
@@ -89,8 +92,8 @@ def timeline_chart(timeline: Figures, y_label: str) -> Figure:
 def mean_against_count_chart(
     counts: np.ndarray, means: np.ndarray, by_count: Figures, by_mean: Figures
 ) -> Figure:
-    figure = Figure(figsize=(2 * WIDTH, 4.4), layout="constrained")
-    grid = figure.add_gridspec(2, 2, width_ratios=(12, 1), height_ratios=(1, 6))
+    figure = Figure(figsize=(WIDTH, 4), layout="constrained")
+    grid = figure.add_gridspec(2, 2, width_ratios=(8, 1), height_ratios=(1, 6))
     axes = figure.add_subplot(grid[1, 0], xlabel="ratings of the item", ylabel="its mean rating")
     top, right = figure.add_subplot(grid[0, 0], sharex=axes), figure.add_subplot(grid[1, 1], sharey=axes)
     _log_scale(axes, "x", by_count["edges"])
@@ -99,9 +102,11 @@ def mean_against_count_chart(
     # The dots are rasterized, so that the file's size does not grow with the items.
     opacity = float(np.clip(25 / np.sqrt(len(counts)), 0.05, 0.7))
     axes.plot(
-        counts, means, "o", markersize=4, markeredgewidth=0, color=ACCENT, alpha=opacity, rasterized=True
+        counts, means, "o", markersize=3, markeredgewidth=0, color=ACCENT, alpha=opacity, rasterized=True
     )
-    top.stairs(by_count["counts"], by_count["edges"], fill=True, color=MUTED, alpha=0.5)
+    top.stairs(
+        by_count["counts"], _around_whole_numbers(by_count["edges"]), fill=True, color=MUTED, alpha=0.5
+    )
     right.stairs(
         by_mean["counts"], by_mean["edges"], fill=True, color=MUTED, alpha=0.5, orientation="horizontal"
     )
@@ -120,6 +125,7 @@ def scores_chart(results: Sequence[Figures], metric: str, x_label: str) -> Figur
     lows, highs = ([result[f"{metric}_{end}"] for result in results] for end in ("low", "high"))
     axes.hlines(names, lows, highs, color=MUTED, linewidth=2, gid="intervals")
     axes.invert_yaxis()
+    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     axes.yaxis.grid(False)
     axes.xaxis.grid(True)
     return figure
@@ -131,6 +137,12 @@ def _bar_figure(x_label: str, y_label: str) -> tuple[Figure, Axes]:
     axes.yaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_formatter(EngFormatter(sep=""))
     return figure, axes
+
+
+def _around_whole_numbers(edges: Sequence[int]) -> np.ndarray:
+    """The bin from 1 up to 2 holds only 1, so it is drawn over the 1, and not between the two."""
+    edge = np.array(edges)
+    return np.sqrt(edge * np.maximum(edge - 1, 0.5))
 
 
 def _bins(axes: Axes, histogram: Figures) -> None:
@@ -150,7 +162,7 @@ def _log_scale(axes: Axes, name: str, edges: Sequence[float]) -> None:
     axis: Axis = getattr(axes, f"{name}axis")
     decades = np.log10(edges[-1] / edges[0])
     axis.set_major_locator(
-        LogLocator(subs=range(1, 10) if decades < 1 else (1, 2, 5) if decades < 3 else (1,))
+        LogLocator(subs=range(1, 10) if decades < 1 else (1, 2, 5) if decades < 2.3 else (1,))
     )
     axis.set_major_formatter("{x:,.12g}")
     axis.set_minor_locator(NullLocator())

@@ -35,11 +35,17 @@ def _coverage(model: Model, name: str) -> Figures:
 
 
 def _samples(model: Model) -> list[Figures]:
-    by = next(iter(model.neighbor_tables))
+    by, table = next(iter(model.neighbor_tables.items()))
     n_rated = np.count_nonzero(model.index.counts)
     items = map(model.index.describe, sorted({int(depth * n_rated) for depth in SAMPLE_DEPTHS}))
     return [
-        {**item, "by": by, "neighbors": model.similar_rows(item["item_id"], SAMPLE_LENGTH)} for item in items
+        {
+            **item,
+            "by": by,
+            "table": table.name,
+            "neighbors": model.similar_rows(item["item_id"], SAMPLE_LENGTH),
+        }
+        for item in items
     ]
 
 

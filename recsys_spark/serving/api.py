@@ -13,6 +13,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
+from recsys_spark.lookup.charts import least_ratings
 from recsys_spark.lookup.exports import match_export
 from recsys_spark.lookup.model import Model
 from recsys_spark.lookup.options import Id
@@ -83,7 +84,8 @@ def _recommend(
     answer = model.personal_list(user_id, [rated.as_tuple() for rated in ratings], query.n, query)
     counters.fallbacks.inc(answer.is_fallback)
     counters.skipped.inc(len(answer.skipped))
-    return _answer(model, answer.rows, {"X-Skipped-Items": str(len(answer.skipped))})
+    headers = {"X-Skipped-Items": str(len(answer.skipped)), "X-Known-User": str(answer.is_known).lower()}
+    return _answer(model, answer.rows, headers)
 
 
 @router.post("/api/exports", response_model=schemas.ExportMatches, openapi_extra=CSV_BODY)
@@ -95,15 +97,28 @@ async def match_titles(request: Request) -> Response:
 def _match_titles(model: Model, export: bytes) -> Response:
     found = match_export(model, export)
     matched = [{**model.item(item_id), "rating": rating} for item_id, rating in found.ratings]
-    return _answer(model, {"matched": matched, "unmatched": found.unmatched})
+    return _answer(model, {"matched": matched, **{name: getattr(found, name) for name in found._fields[1:]}})
 
 
 @router.get("/api/top", response_model=list[schemas.Listed], openapi_extra=schemas.TopQuery.openapi())
 async def top(request: Request) -> Response:
     """The most rated or the best rated items."""
     model, query = _model(request), schemas.TopQuery.of(request)
-    chart = partial(model.top_rows, query.order, query.n, query, query.since)
-    return _answer(model, chart() if query.since is None else await run_in_threadpool(chart))
+    return _chart(model, query) if query.since is None else await run_in_threadpool(_chart, model, query)
+
+
+def _chart(model: Model, query: schemas.TopQuery) -> Response:
+    least = least_ratings(model.index_since(query.since), query) if query.order == "best-rated" else None
+    rows = model.top_rows(query.order, query.n, query, query.since)
+    return _answer(model, rows, None if least is None else {"X-Min-Ratings": str(least)})
+
+
+@router.post("/api/items/shared", response_model=list[schemas.Shared])
+def shared(request: Request, body: schemas.EvidenceBody) -> Response:
+    """What one item has in common with each of some others."""
+    model = _model(request)
+    position, *others = map(model.index.position, [body.item_id, *body.others])
+    return _answer(model, model.evidence.between(position, others))
 
 
 @router.post("/api/items/lookup", response_model=list[schemas.Item])

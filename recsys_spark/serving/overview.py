@@ -2,6 +2,7 @@
 
 import hashlib
 
+from recsys_spark.algorithms.trends import COMMON_REPEATS
 from recsys_spark.lookup.model import Model
 from recsys_spark.serving.schemas import Overview
 
@@ -10,6 +11,7 @@ def overview(model: Model) -> Overview:
     manifest = model.run.manifest
     source = manifest.origin.get("ratings") or manifest.origin.get("catalog") or {}
     scale = model.personal.scale if model.personal.algorithms else None
+    trends = model.personal.trends if scale else None
     has_imdb_ids = "imdb_id" in model.items.column_names and model.items["imdb_id"].null_count < len(
         model.items
     )
@@ -29,5 +31,7 @@ def overview(model: Model) -> Overview:
             "default_by": next(iter(model.neighbor_tables), None),
             "personal": scale is not None,
             "scale": (scale.low, scale.high) if scale and scale.explicit else None,
+            "trending_days": trends and trends.half_life_days,
+            "repeats": trends is not None and trends.share_repeated >= COMMON_REPEATS,
         }
     )

@@ -118,6 +118,11 @@ class RatingsBody(PersonalQuery):
         return self
 
 
+class EvidenceBody(StrictModel):
+    item_id: ItemId
+    others: list[ItemId] = Field(max_length=MOST_ROWS)
+
+
 class LookupBody(StrictModel):
     item_ids: list[ItemId] = Field(max_length=MOST_ITEMS)
 
@@ -154,6 +159,14 @@ class RatedItem(Item):
 class ExportMatches(BaseModel):
     matched: list[RatedItem]
     unmatched: list[str]
+    unrated: list[str]
+    not_films: list[str] = Field(description="IMDb's games, series and episodes.")
+
+
+class Shared(BaseModel):
+    item_id: int | str
+    users: int | None = Field(description="Who have both items; null if no stored list says.")
+    terms: dict[str, list[str]] = Field(description="By field of the catalog. `words` are those of its text.")
 
 
 class Overview(BaseModel):
@@ -170,6 +183,8 @@ class Overview(BaseModel):
     default_by: By | None
     personal: bool = Field(description="Whether the model can recommend.")
     scale: tuple[float, float] | None = Field(description="The lowest and highest rating; null for events.")
+    trending_days: int | None = Field(description="A `since` that holds enough users; null without times.")
+    repeats: bool = Field(description="Whether users often come back to an item, so that `seen` is of use.")
 
 
 class Health(BaseModel):

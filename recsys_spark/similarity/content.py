@@ -25,7 +25,7 @@ from recsys_spark.similarity.lists import ItemRanges, NeighborLists
 from recsys_spark.similarity.measures.base import Measure, dot_product
 from recsys_spark.similarity.measures.cosine import COSINE
 from recsys_spark.similarity.neighbors import self_join
-from recsys_spark.similarity.terms import Terms, terms_by_field
+from recsys_spark.similarity.terms import Terms, telling_terms, terms_by_field
 from recsys_spark.terminal import printable
 from recsys_spark.wording import counted
 
@@ -83,7 +83,7 @@ def find_content_neighbors(
         )
     lists = lists.compute()
     packed.slices.release()
-    return replace(lists, ids=ids)
+    return replace(lists, ids=ids, terms=telling_terms(fields, item_idx, len(ids)))
 
 
 def _count_terms(

@@ -89,6 +89,7 @@ class NeighborLists:
     n_owners: int  # only the first items can have a list
     id_column: str = "item_id"
     is_merged: bool = False  # then each task wrote the finished lists of one of `keys`
+    terms: pa.Array | None = None  # by content: some terms of each of `ids`
 
     @property
     def k(self) -> int:

@@ -11,11 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recsys_spark.errors import DataError
+from recsys_spark.matrix import ragged
 
 if TYPE_CHECKING:
     from recsys_spark.inputs.catalog import Catalog
     from recsys_spark.settings.similarity import ContentSettings
 
+MOST_TELLING = 30
 BETWEEN_WORDS = r"[^\p{L}\p{M}\p{N}]+"
 UNSPACED_LETTER = r"([\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]\p{M}*)"
 # Single letters, the numbers of sequels, and articles and prepositions in five languages.
@@ -81,6 +83,21 @@ def terms_by_field(catalog: Catalog, settings: ContentSettings) -> dict[str, Ter
         if len((terms := _field_terms(name, cells, settings)).row):
             parts["title" if titles is not None and cells.equals(titles) else _unnumbered(name)].append(terms)
     return {name: Terms.joined(of_field) for name, of_field in parts.items()}
+
+
+def telling_terms(fields: dict[str, Terms], item_idx: np.ndarray, n_items: int) -> pa.Array:
+    """For each item, its rarest terms that another item has too, to show what two items share."""
+    rows, terms = Terms.joined(list(fields.values()))
+    encoded = terms.dictionary_encode()
+    items, codes = np.divmod(
+        np.unique(item_idx[rows].astype(np.int64) << 32 | encoded.indices.to_numpy()), 2**32
+    )
+    n_with = np.bincount(codes)[codes]
+    order = np.lexsort((n_with, items))
+    order = order[n_with[order] > 1]
+    indptr = ragged.indptr_of(np.bincount(items[order], minlength=n_items))
+    kept = ragged.position_in_row(indptr) < MOST_TELLING
+    return ragged.to_arrow(ragged.filtered(indptr, kept), encoded.dictionary.take(codes[order[kept]]))
 
 
 def _unnumbered(field: str) -> str:

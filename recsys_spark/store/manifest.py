@@ -13,6 +13,7 @@ MANIFESTS, RUNS = "manifests", "runs"
 MANIFEST_NAME = re.compile(rf"(?P<number>\d{{6,}})-{OWNER_ID}\.json")
 
 HISTORIES = "histories"  # the table that holds a build's ratings
+TERMS = "terms"  # what each item has that `content_neighbors` compares
 LISTED_ITEMS = {  # the tables of lists of items, and the column that holds those
     "neighbors": "neighbor_id",
     "content_neighbors": "neighbor_id",

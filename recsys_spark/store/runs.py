@@ -44,7 +44,11 @@ class _KeyedPart:
                     keys = self._file.read_row_group(group, [self._column], use_threads=False).column(0)
                     matches = pc.equal(keys, to_scalar(value, keys.type))
                     check_length(len(keys), self._file.metadata.row_group(group).num_rows)
-                    rows = self._file.read_row_group(group) if pc.any(matches).as_py() else None
+                    rows = (
+                        self._file.read_row_group(group, use_threads=False)
+                        if pc.any(matches).as_py()
+                        else None
+                    )
                 if rows is not None:
                     yield rows.filter(matches)
 

@@ -1,9 +1,11 @@
 """From a ratings file to lists, through the commands."""
 
+import io
 import json
 import shutil
 import subprocess
 import sys
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -160,7 +162,7 @@ def test_mistakes_are_named(ask, arguments, message):
     ],
 )
 def test_exports_match_by_id_or_by_title_and_year(built, text):
-    assert match_export(Model.open(built), text.encode()) == ([(1, 4.5)], ["Parasite (2019)"])
+    assert match_export(Model.open(built), text.encode())[:2] == ([(1, 4.5)], ["Parasite (2019)"])
 
 
 @pytest.mark.parametrize(
@@ -177,6 +179,20 @@ def test_a_bad_export_is_named(built, data, message):
         match_export(Model.open(built), data)
 
 
+def test_a_zip_a_diary_and_other_kinds_of_title(built):
+    model, zipped = Model.open(built), io.BytesIO()
+    with zipfile.ZipFile(zipped, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("deleted/ratings.csv", "Name,Year,Rating\nAlien,1979,1\n")
+        archive.writestr("ratings.csv", "Name,Year,Rating\nAlien,1979,4.5\nHeat,1995,\n")
+    assert match_export(model, zipped.getvalue()) == ([(1, 4.5)], [], ["Heat (1995)"], [])
+    with pytest.raises(DataError, match="zip cannot be read"):
+        match_export(model, zipped.getvalue()[:-30])
+    imdb = (
+        b"Const,Your Rating,Title,Title Type,Year\ntt1,2,Alien,Video Game,1979\ntt2,2,Alien,tvEpisode,1980\n"
+    )
+    assert match_export(model, imdb) == ([], [], [], ["Alien (1979)", "Alien (1980)"])
+
+
 def test_an_export_matches_the_real_catalog(spark, cli, real_data, tmp_path):
     cli(
         "recommend-all",
@@ -189,8 +205,8 @@ def test_an_export_matches_the_real_catalog(spark, cli, real_data, tmp_path):
     )
     model = Model.open(tmp_path)
     letterboxd = b"Name,Year,Rating\nParasite,2019,5\nThe Empire Strikes Back,1980,4\n"
-    assert match_export(model, letterboxd) == ([(1196, 4)], ["Parasite (2019)"])
-    assert match_export(model, b"Const,Your Rating,Title\ntt0133093,6,Matriks\n") == ([(2571, 3)], [])
+    assert match_export(model, letterboxd)[:2] == ([(1196, 4)], ["Parasite (2019)"])
+    assert match_export(model, b"Const,Your Rating,Title\ntt0133093,6,Matriks\n")[:2] == ([(2571, 3)], [])
 
 
 def test_recommend_imports_nothing_slow(built):

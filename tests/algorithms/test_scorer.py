@@ -10,10 +10,10 @@ from scipy.sparse import csr_array
 from recsys_spark.algorithms import lists as lists_module
 from recsys_spark.algorithms.history_weighting import HistoryWeighting
 from recsys_spark.algorithms.item_knn import ItemKnn
-from recsys_spark.algorithms.lists import ListRules, make_lists, user_batches
+from recsys_spark.algorithms.lists import ListRules, make_lists, user_batches, varied
 from recsys_spark.algorithms.reasons import Reason
 from recsys_spark.algorithms.trends import Trends
-from recsys_spark.algorithms.variety import ALIKE_FROM, Features, varied
+from recsys_spark.algorithms.variety import ALIKE_FROM, Features
 from recsys_spark.inputs.scale import RatingScale
 from recsys_spark.matrix.histories import Histories
 from recsys_spark.matrix.item_weights import ItemWeights
@@ -85,8 +85,8 @@ def test_diversity_is_the_obvious_greedy_choice(seed, n, diversity):
         lowered = scores * (1 - 0.99 * diversity) ** (n_alike * np.maximum(n_alike - 1, 1))
         lowered[chosen] = -1
         chosen.append(lowered.argmax())
-        expected.append((lowered.max(), -lowered.argmax()))
-    assert np.array(found) == pytest.approx(np.array(expected))
+        expected.append((lowered.argmax(), lowered.max()))
+    assert pytest.approx(np.array(expected)) == np.array(found).T
 
 
 @given(seed=st.integers(0, 10**6), n=st.integers(1, 30))

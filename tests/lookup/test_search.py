@@ -6,8 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rapidfuzz.distance import OSA
 
-from recsys_spark.lookup.search import TitleIndex, _max_typos, _PrefixIndex, quick_hits
+from recsys_spark.lookup.prefix_index import PrefixIndex, max_typos
+from recsys_spark.lookup.search import TitleIndex, quick_hits
 from recsys_spark.lookup.titles import split_year
+from tests.lookup.queries import queries, read_films, spoken
 
 TITLES = [
     "Matrix Reloaded, The (2003)",
@@ -40,7 +42,9 @@ TITLES = [
 
 
 def index_of(titles):
-    return TitleIndex(titles, np.array([split_year(title)[1] or 0 for title in titles], int))
+    return TitleIndex(
+        titles, np.array([split_year(title)[1] or 0 for title in titles], int), np.zeros(len(titles))
+    )
 
 
 INDEX = index_of(TITLES)
@@ -124,9 +128,9 @@ def test_any_title_finds_itself_and_no_query_fails(titles, query):
 )
 def test_the_typo_shortcut_misses_nothing(texts, typed):
     found = {
-        texts[index] for group in _PrefixIndex(texts, np.arange(len(texts))).near(typed) for index in group
+        texts[index] for group in PrefixIndex(texts, np.arange(len(texts))).near(typed) for index in group
     }
-    assert found == {text for text in texts if OSA.distance(text, typed) <= _max_typos(typed)}
+    assert found == {text for text in texts if OSA.distance(text, typed) <= max_typos(typed)}
 
 
 def test_every_real_title_finds_itself(real_data):
@@ -134,6 +138,65 @@ def test_every_real_title_finds_itself(real_data):
         titles = [row["title"] for row in csv.DictReader(file)]
     index = index_of(titles)
     assert [title for title in titles if titles[index.search(title, 1)[0]] != title] == []
+
+
+@pytest.fixture(scope="module")
+def real_films(real_data):
+    films = read_films(real_data / "ml-latest-small-2018")
+    columns = films.title.tolist(), films.year.to_numpy(), films["count"].to_numpy()
+    return columns, TitleIndex(*columns)
+
+
+@pytest.mark.parametrize(
+    ("query", "start"),
+    [
+        ("back to the future 2", "Back to the Future Part II ("),
+        ("rambo 2", "Rambo: First Blood Part II"),
+        ("star wars episode 1", "Star Wars: Episode I -"),
+        ("star wars 5", "Star Wars: Episode V -"),
+        ("oceans 11", "Ocean's Eleven (2001)"),
+        ("twelve angry men", "12 Angry Men (1957)"),
+        ("the 6th sense", "Sixth Sense"),
+        ("kill bill two", "Kill Bill: Vol. 2"),
+        ("matrix 2", "Matrix Reloaded"),
+        ("rocky 1", "Rocky (1976)"),
+        ("silence of a lambs", "Silence of the Lambs"),
+        ("star wras", "Star Wars: Episode IV"),
+        ("lord of the rings", "Lord of the Rings: The Fellowship"),
+        ("lord of the rings 1978", "Lord of the Rings, The (1978)"),
+        ("mad max", "Mad Max (1979)"),
+        ("the empire strikes back", "Star Wars: Episode V -"),
+        ("raiders of the last ark", "Raiders of the Lost Ark (Indiana"),
+        ("one flew over the birds nest", "One Flew Over"),
+    ],
+)
+def test_real_titles_as_people_remember_them(real_films, query, start):
+    columns, index = real_films
+    assert columns[0][index.search(query, 1)[0]].startswith(start)
+    assert quick_hits(*columns, query, 6) in (None, next(index.hits(query, 6)))
+
+
+def test_the_right_film_is_first_for_most_queries(real_films):
+    (titles, *_), index = real_films
+    right = [
+        [spoken(titles[at]) for at in index.search(query, 1)] == [name]
+        for _, query, name in queries(titles, seed=7, per_rule=60)
+    ]
+    assert len(right) > 400 and np.mean(right) >= 0.95
+
+
+@pytest.mark.parametrize(
+    ("title", "year", "start"),
+    [
+        ("Star Wars: The Force Awakens", 2015, "Star Wars: Episode VII"),
+        ("Gone in Sixty Seconds", 2000, "Gone in 60 Seconds (2000)"),
+        ("Star Wars", 1977, "Star Wars: Episode IV"),
+        ("The Godfather Part II", 1974, "Godfather: Part II"),
+    ],
+)
+def test_exports_match_other_spellings(real_films, title, year, start):
+    (titles, *_), index = real_films
+    assert titles[index.match(title, year)].startswith(start)
 
 
 def test_the_shortcut_for_one_question_agrees_with_the_index():
@@ -149,4 +212,4 @@ def test_the_shortcut_for_one_question_agrees_with_the_index():
         "matr",
         "spiderman",
     ]:
-        assert quick_hits(TITLES, years, query, 6) == next(INDEX.hits(query, 6))
+        assert quick_hits(TITLES, years, np.zeros(len(years)), query, 6) == next(INDEX.hits(query, 6))

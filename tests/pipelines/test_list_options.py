@@ -123,6 +123,13 @@ def test_top_since_counts_the_last_days(ask, orders, since, days):
     assert found == lately.groupby("item_id").user_id.nunique().to_dict()
 
 
+def test_search_finds_a_stock_code(built, ask):
+    model = Model.open(built / "model")
+    assert ids(model.search("MUG-RED"))[0] == ids(model.search("id:mug-red"))[0] == "mug-red"
+    assert ids(model.search("red mug mug-red")) == ["mug-red"]
+    assert ask("similar", "Mug-Red") == ask("similar", "--id", "mug-red")
+
+
 def test_since_names_a_mistake(ask):
     with pytest.raises(SettingsError, match="12h, 7d or 4w"):
         ask("top", "--since", "last week")

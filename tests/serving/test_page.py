@@ -1,65 +1,9 @@
-"""The page, in the Chromium on PATH."""
+"""Exploring on the page."""
 
 import re
-import shutil
-
-import pytest
 
 from recsys_spark.lookup.model import Model
-
-playwright = pytest.importorskip("playwright.sync_api", reason="the page's tests need playwright")
-expect = playwright.expect
-
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="no Chromium on PATH: apt-get install chromium")
-
-OFFLINE = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--disable-quic",
-]
-PHONE = {"width": 360, "height": 720}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    expect.set_options(timeout=20_000)
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=CHROMIUM, args=[*OFFLINE, "--disable-gpu"])
-
-
-@pytest.fixture(scope="module")
-def site(films, served):
-    with served(films) as address:
-        yield address
-
-
-@pytest.fixture
-def page(browser):
-    """Any test fails if a script does, or if the page asks another host for anything."""
-    faults = []
-    with browser.new_context(viewport={"width": 1280, "height": 900}) as context:
-        page = context.new_page()
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on(
-            "console",
-            lambda message: "Content Security Policy" in message.text and faults.append(message.text),
-        )
-        page.on(
-            "request",
-            lambda request: request.url.startswith("http://127.0.0.1:") or faults.append(request.url),
-        )
-        yield page
-    assert not faults
-
-
-def rate(control, stars):
-    control.get_by_role("button", name=f"{stars} of 5 stars").click()
-
-
-def linked_ids(links):
-    return links.evaluate_all("links => links.map(link => new URL(link.href).searchParams.get('item'))")
+from tests.serving.browser import PHONE, expect, linked_ids, rate
 
 
 def test_search_click_rate_and_see_recommendations(page, site, films):
@@ -70,7 +14,9 @@ def test_search_click_rate_and_see_recommendations(page, site, films):
     page.get_by_role("combobox", name="Search by title").press_sequentially("matr")
     page.get_by_role("option").filter(has_text="1999").first.click()
     expect(page.locator("h1")).to_have_text("The Matrix")
-    expect(page.locator("#neighbors li").first).to_contain_text(re.compile(r"\d\.\d\d.*shared rater"))
+    expect(page.locator("#neighbors li").first).to_contain_text(
+        re.compile(r"In common: .*Sci-Fi.*\d+ people rated both")
+    )
 
     model = Model.open(films)
     matrix = model.resolve("the matrix").item["item_id"]
@@ -121,7 +67,7 @@ def test_the_keyboard_does_it_all_and_keeps_its_place(page, site):
 def test_an_address_restores_its_view(page, site):
     page.goto(f"{site}/?item=1")
     page.get_by_role("link", name="Content", exact=True).click()
-    expect(page.locator("#neighbors li").first).to_contain_text("shared term")
+    expect(page.locator("#neighbors li").first).to_contain_text("In common")
     page.get_by_role("combobox", name="Genre").select_option("Comedy")
     expect(page).to_have_url(f"{site}/?item=1&by=content&genre=Comedy")
     page.reload()
@@ -129,55 +75,76 @@ def test_an_address_restores_its_view(page, site):
     expect(page.get_by_role("link", name="Content", exact=True)).to_have_attribute("aria-current", "true")
 
     page.goto(f"{site}/?user=7")
-    expect(page.locator("main li").first).to_contain_text("because")
+    expect(page.locator("main li").first).to_contain_text("because they")
 
 
-def test_a_shared_list_leaves_the_visitors_own_ratings_alone(page, site):
+def test_typing_in_the_genre_menu_goes_on_and_a_short_list_says_why(page, site):
+    page.goto(f"{site}/?item=1")
+    page.get_by_role("combobox", name="Genre").focus()
+    page.keyboard.type("an", delay=300)  # "a" alone is Action
+    expect(page).to_have_url(f"{site}/?item=1&genre=Animation")
+    expect(page.get_by_role("combobox", name="Genre")).to_be_focused()
+    expect(page.locator("#neighbors li").last).to_contain_text("Animation")
+    assert page.evaluate("history.length") == 2
+    page.goto(f"{site}/?item=1&genre=Animation&n=90")
+    expect(page.locator(".explanation")).to_contain_text(
+        re.compile(r"only \d+ films had the genre Animation")
+    )
+    page.goto(f"{site}/?order=best-rated&genre=Western")
+    expect(page.locator(".explanation")).to_contain_text(
+        re.compile(r"Western films with at least \d+ ratings")
+    )
+
+
+def test_a_field_leads_to_a_users_list_and_an_unknown_one_is_named(page, site):
+    page.goto(site)
+    for user, heading in (("7", "User 7"), ("nobody", "Unknown user")):
+        page.get_by_label("A user’s list").fill(user)
+        page.keyboard.press("Enter")
+        expect(page.locator("h1")).to_have_text(heading)
+        assert "you" not in page.inner_text("#list").split()
+
+
+def test_back_restores_the_scroll_position_and_the_pane(page, site):
+    page.set_viewport_size(PHONE)
     page.goto(site)
     rate(page.locator(".card").first, 5)
-    page.get_by_role("button", name="Share").click()
-    link = page.get_by_label("Link to this list").input_value()
-    rate(page.locator(".card").nth(1), 4)
-
-    page.goto(link)
-    expect(page.get_by_role("heading", name="A shared list")).to_be_visible()
-    expect(page.locator("#rated li")).to_have_count(1)
-    page.get_by_role("button", name="Clear").click()
-    page.get_by_role("button", name="Back to mine").click()
-    expect(page.locator("#rated li")).to_have_count(2)
-
-    page.get_by_role("button", name="Clear").click()
-    page.get_by_role("button", name="Undo").click()
-    page.goto(link[:-5])
-    expect(page.get_by_text("cut short")).to_be_visible()
-    expect(page.locator("#rated li")).to_have_count(2)
+    for rows in (".card", "#recommended li"):
+        link = page.locator(f"{rows} a").nth(8)
+        link.scroll_into_view_if_needed()
+        position = page.evaluate("scrollY")
+        link.click()
+        expect(page.locator("#neighbors")).to_be_visible()
+        assert page.evaluate("scrollY") == 0 < position
+        page.go_back()
+        expect(link).to_be_in_viewport()
+        assert page.evaluate("scrollY") == position
+        page.get_by_role("button", name="For you").click()
 
 
-def test_ratings_survive_a_visit_on_which_they_could_not_be_looked_up(page, site):
+def test_a_slow_answer_shows_that_it_is_awaited(page, site):
     page.goto(site)
-    rate(page.locator(".card").first, 5)
-    page.route("**/api/items/lookup", lambda request: request.abort(), times=1)
-    page.reload()
-    expect(page.locator("#notice")).to_contain_text("does not answer")
-    rate(page.locator(".card").nth(1), 4)
-    page.reload()
-    expect(page.locator("#rated li")).to_have_count(2)
+    held = []
+    page.route("**/similar?*", lambda route: held.append(route))
+    page.locator(".card a").first.click()
+    expect(page.locator("#list")).to_have_css("opacity", "0.45")
+    held[0].continue_()
+    expect(page.locator("#list")).to_have_css("opacity", "1")
 
 
-def test_an_export_is_imported_and_another_file_refused(page, site):
-    def upload(text):
-        page.locator("#export").set_input_files(
-            {"name": "ratings.csv", "mimeType": "text/csv", "buffer": text.encode()}
-        )
-
-    page.goto(site)
-    expect(page.get_by_text("Rate a few films")).to_be_visible()
-    upload("shopping,list\nmilk,2\n")
-    expect(page.locator("#notice .problem")).to_contain_text("Letterboxd")
-    upload("Date,Name,Year,Letterboxd URI,Rating\n,Alien,1979,,4.5\n,No Such Film,2020,,3\n")
-    expect(page.locator("#notice")).to_contain_text("Matched 1 of 2 titles")
-    expect(page.locator("#notice li")).to_contain_text("No Such Film")
-    expect(page.locator("#recommended li").first).to_contain_text("because you liked Alien")
+def test_trending_buy_again_and_variety_are_offered_where_the_model_has_them(page, site, repeat_shop, served):
+    page.goto(f"{site}/?user=7")
+    expect(page.locator("main li").first).to_be_visible()
+    expect(page.get_by_role("link", name="Buy again")).to_have_count(0)
+    with served(repeat_shop) as address:
+        page.goto(address)
+        page.get_by_role("link", name="Trending").click()
+        expect(page.locator(".explanation")).to_contain_text("last 7 days")
+        page.goto(f"{address}/?user=1")
+        page.get_by_role("link", name="Buy again").click()
+        expect(page.locator("main li").first).to_contain_text(re.compile(r"they ordered this \d times"))
+        with page.expect_request("**/recommendations?*diversity=0.5*seen=only*"):
+            page.locator("main").get_by_label("More variety").check()
 
 
 def test_empty_and_error_states_say_what_to_do(page, site):
@@ -185,7 +152,7 @@ def test_empty_and_error_states_say_what_to_do(page, site):
     expect(page.get_by_role("alert")).to_contain_text("no item with the id")
     page.get_by_role("link", name="Back to the start").click()
     page.get_by_role("combobox", name="Search by title").fill("zzzzqqqq")
-    expect(page.get_by_text("No title matches")).to_be_visible()
+    expect(page.get_by_text("No title or id matches")).to_be_visible()
     page.keyboard.press("Escape")
 
     page.route("**/api/**", lambda request: request.abort())
@@ -205,6 +172,11 @@ def test_a_phone_shows_one_pane_at_a_time_and_never_scrolls_sideways(page, site)
     page.get_by_role("button", name="For you").click()
     expect(page.locator("#recommended li").first).to_be_visible()
     assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
+    for pane in ("For you", "Explore"):
+        page.get_by_role("button", name=pane).click()
+        targets = page.locator(":is(button, select, summary, .tabs a, .tags a, .toggle):visible")
+        sizes = targets.evaluate_all("all => all.flatMap(one => [one.offsetWidth, one.offsetHeight])")
+        assert min(sizes) >= 44
 
 
 def test_a_shop_has_likes_and_no_talk_of_films_and_its_titles_stay_text(page, shop, served):
@@ -217,6 +189,8 @@ def test_a_shop_has_likes_and_no_talk_of_films_and_its_titles_stay_text(page, sh
         expect(page.locator("h1")).to_contain_text("<script>window.injected = true</script><img")
         page.locator(".subject").get_by_role("button", name="I like this").click()
         expect(page.locator("#recommended li").first).to_contain_text("<script>")
+        page.get_by_role("button", name="Share").click()
+        expect(page.locator("#neighbors li").first).to_contain_text("id ")
         assert page.locator("body script, .panes img").count() == 0
         assert not re.search(
             "film|genre|null|undefined|NaN|simulated|rating", page.inner_text("body"), re.IGNORECASE

@@ -11,11 +11,12 @@ export class ApiError extends Error {
 const idsAsText = (key, value, context) =>
   key.endsWith("_id") && typeof value === "number" ? (context?.source ?? String(value)) : value;
 
+/** The answer's JSON, with the response's `headers`. */
 async function call(path, options) {
   const response = await fetch(`api/${path}`, options).catch(() => {
     throw new ApiError("The server does not answer. Is recsys-spark serve still running?");
   });
-  if (response.ok) return JSON.parse(await response.text(), idsAsText);
+  if (response.ok) return Object.assign(JSON.parse(await response.text(), idsAsText), { headers: response.headers });
   const refusal = await response.json().catch(() => ({}));
   throw new ApiError(refusal.detail ?? `The server answered with status ${response.status}.`, response.status);
 }
@@ -35,19 +36,24 @@ export const api = {
   lookup: (ids) => post("items/lookup", { item_ids: ids }),
   similar: (id, options) => get(`items/${encodeURIComponent(id)}/similar`, options),
   forUser: (id, options) => get(`users/${encodeURIComponent(id)}/recommendations`, options),
-  forRatings: (ratings, n) => post("recommendations", { ratings, n }),
-  matchExport: (file) => call("exports", { method: "POST", headers: { "Content-Type": "text/csv" }, body: file }),
+  shared: (id, others) => post("items/shared", { item_id: id, others }),
+  forRatings: (pairs, options) =>
+    post("recommendations", { ratings: pairs.map(([item_id, rating]) => ({ item_id, rating })), ...options }),
+  matchExport: (file) => call("exports", { method: "POST", body: file }),
 };
 
-/** Answers can arrive out of order. The function returned shows only that of its latest call. */
-export function latestOnly(show, showError) {
+/** Answers can arrive out of order. The function returned shows only its latest call's, in `region`. */
+export function latestOnly(region, show, showError) {
   let latest;
   return async (answer) => {
     latest = answer;
+    region.ariaBusy = true;
     const display = await answer.then(
       (value) => () => show(value),
       (error) => () => showError(error),
     );
-    if (answer === latest) display();
+    if (answer !== latest) return;
+    region.ariaBusy = false;
+    display();
   };
 }

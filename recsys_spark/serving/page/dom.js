@@ -2,7 +2,7 @@
 
 export const byId = (id) => document.getElementById(id);
 
-const present = (children) => children.flat().filter(Boolean);
+const present = (children) => children.flat(2).filter(Boolean);
 
 /** `el("a.row", {href, onclick}, ...children)`. Children that are false, null or empty are left out. */
 export function el(selector, attributes = {}, ...children) {

@@ -1,45 +1,33 @@
-// Start-up, and which of the two panes a narrow screen shows.
+// Start-up.
 
-import { followAddress } from "./address.js";
+import { followAddress, showPane } from "./address.js";
 import { byId, fill } from "./dom.js";
-import { explore } from "./explore.js";
+import { explore, startExplore } from "./explore.js";
 import { loadModel, model } from "./model.js";
 import { errorState } from "./parts.js";
-import { showRatings, startPersonal } from "./personal.js";
-import { holdsRatings } from "./ratings.js";
+import { startPersonal } from "./personal.js";
 import { startSearch } from "./search.js";
-
-function showPane(pane) {
-  document.body.dataset.pane = pane;
-  for (const button of byId("pane-switch").children) button.setAttribute("aria-current", button.value === pane);
-}
 
 async function start() {
   await loadModel();
   byId("simulated").hidden = !model.simulated;
   byId("personal").hidden = byId("pane-switch").hidden = !model.personal;
-  for (const button of byId("pane-switch").children) {
-    button.addEventListener("click", () => {
-      showPane(button.value);
-      scrollTo(0, 0);
-    });
-  }
-  startSearch();
-  if (model.personal) {
-    startPersonal();
-    if (!holdsRatings(location.hash)) await showRatings();
-  }
-  followAddress(() => {
-    const shared = model.personal && holdsRatings(location.hash);
-    if (shared) showRatings(location.hash);
-    showPane(shared ? "personal" : "explore");
-    explore();
+  document.querySelector(".skip").hidden = !model.personal;
+  document.querySelector(".skip").addEventListener("click", (event) => {
+    event.preventDefault(); // the fragment may hold a shared list
+    byId("personal").focus();
   });
+  for (const button of byId("pane-switch").children) button.addEventListener("click", () => showPane(button.value));
+  startSearch();
+  startExplore();
+  if (model.personal) startPersonal();
+  followAddress(explore);
 }
 
-start().catch((error) =>
+start().catch((error) => {
+  byId("explore").ariaBusy = false;
   fill(
-    byId("explore"),
+    byId("list"),
     errorState(error, () => location.reload()),
-  ),
-);
+  );
+});

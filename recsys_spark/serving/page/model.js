@@ -8,7 +8,7 @@ export async function loadModel() {
   const about = await api.model();
   Object.assign(model, about, {
     noun: about.films ? "film" : "item",
-    person: about.scale ? "rater" : "user",
+    choice: about.scale ? "rating" : "like",
     event: about.scale ? "rating" : "user",
   });
 }

@@ -3,15 +3,10 @@
 import { currentView, linkTo } from "./address.js";
 import { counted, el } from "./dom.js";
 import { model } from "./model.js";
-import { ratings } from "./ratings.js";
+import { name } from "./names.js";
 import { stars } from "./stars.js";
 
-/** "Matrix, The (1999)" reads "The Matrix". The year is shown beside it. */
-export function name({ title, year }) {
-  if (!model.films) return title;
-  const bare = title.replace(` (${year})`, "");
-  return bare.replace(/^(.+?), (The|An?)(?=$| \()/, "$2 $1");
-}
+export const VARIETY = 0.5;
 
 /** There are no pictures to show, so each item gets its initial on a color of its own. */
 export function cover(item) {
@@ -33,22 +28,34 @@ export const popularity = (item) => (item.rating_count ? counted(item.rating_cou
 export const average = (item) =>
   model.scale && item.mean_rating != null ? `${item.mean_rating.toFixed(1)} average` : null;
 
-/** The server's reason ends in a title as the catalog has it. One of the visitor's own is shown by its `name`. */
-function reason(item) {
-  const cause = ratings.entries.get(item.because_id)?.item;
-  const start = cause ? item.reason.lastIndexOf(cause.title) : -1;
-  return start < 0 ? [item.reason] : [item.reason.slice(0, start), el("em", {}, name(cause))];
+/** Products often share a name, so a shop's are shown with their ids. */
+export const detail = (item) => (model.films ? item.year : item.title !== item.item_id && `id ${item.item_id}`);
+
+/** The server speaks to the list's owner. Anyone else reads "they". */
+function reason(item, isOwn) {
+  const [, because, cause] = item.reason.match(/^(because you \w+ )(.*)$/s) ?? [null, item.reason];
+  const theirs = because.replace(/\byou\b/, "they").replace(/\byour/, "their");
+  const words = isOwn ? because : model.scale ? theirs : theirs.replace(/they (liked|rated)/, "they chose");
+  return [words, cause && el("em", {}, name({ title: cause }))];
 }
 
-export const recommendation = (item, index) =>
+export const recommendations = (items, isOwn) =>
   el(
-    "li.row.pick",
+    "ol.rows",
     {},
-    cover(item),
-    el("div", {}, titleLink(item), " ", facts(item.year)),
-    stars(item, `recommended ${index}`),
-    el("span.facts.reason", {}, reason(item)),
+    items.map((item, index) =>
+      el(
+        "li.row.pick",
+        {},
+        cover(item),
+        el("div", {}, titleLink(item), " ", facts(detail(item))),
+        stars(item, `recommended ${index}`),
+        el("span.facts.reason", {}, reason(item, isOwn)),
+      ),
+    ),
   );
+
+export const explanation = (...sentences) => el("p.explanation", {}, sentences.filter(Boolean).join(" "));
 
 export const action = (label, onclick) => el("button.action", { type: "button", onclick }, label);
 

@@ -2,29 +2,36 @@
 
 import { api, latestOnly } from "./api.js";
 import { byId, counted, el, fill } from "./dom.js";
+import { linkFor } from "./links.js";
 import { model } from "./model.js";
-import { action, emptyState, errorState, recommendation, titleLink } from "./parts.js";
+import { VARIETY, action, emptyState, errorState, recommendations } from "./parts.js";
+import { drawRated, lookUpTitles } from "./rated.js";
 import { ratings } from "./ratings.js";
-import { stars } from "./stars.js";
+import { knownItems } from "./stars.js";
 
 const LIST_LENGTH = 10;
-const RATINGS_SHOWN = 200;
+const NOT_IMPORTED = {
+  unmatched: "not in this catalog",
+  unrated: "with no rating",
+  not_films: "games, series or episodes",
+};
 
+const varied = byId("own-varied").control;
 let listed = new Set();
 
 const notify = (...content) => fill(byId("notice"), content.length && el("div.notice", {}, ...content));
-const warn = (error) => notify(el("p.problem", {}, error.message));
+const warn = (error, remedy) => notify(el("p.problem", {}, error.message), remedy);
 const chooseExport = () => byId("export").click();
 
 function showList(items) {
-  const rows = items.map(recommendation);
-  rows.forEach((row, index) => row.classList.toggle("fresh", !listed.has(items[index].item_id)));
+  const list = recommendations(items, true);
+  items.forEach((item, index) => list.children[index].classList.toggle("fresh", !listed.has(item.item_id)));
   listed = new Set(items.map((item) => item.item_id));
-  fill(byId("recommended"), rows.length ? el("ol.rows", {}, rows) : nothingToList());
+  fill(byId("recommended"), items.length ? list : nothingToList());
 }
 
 function nothingToList() {
-  if (ratings.entries.size) return emptyState("Nothing left", `You have been through every ${model.noun} there is.`);
+  if (ratings.values.size) return emptyState("Nothing left", `You have been through every ${model.noun} there is.`);
   return emptyState(
     `${model.scale ? "Rate" : "Like"} a few ${model.noun}s`,
     "Your list appears here and changes with each one. Every pick says why it was made.",
@@ -32,115 +39,114 @@ function nothingToList() {
   );
 }
 
-const showLatest = latestOnly(showList, (error) => fill(byId("recommended"), errorState(error, refresh)));
+const showLatest = latestOnly(byId("recommended"), showList, (error) =>
+  fill(byId("recommended"), errorState(error, refresh)),
+);
 
-function ratedList() {
-  const newestFirst = [...ratings.entries.values()].reverse();
-  const line = ({ item }, index) =>
+const showLink = latestOnly(
+  byId("sharing"),
+  (link) => {
+    byId("link").value = link;
+    byId("copy").textContent = "Copy";
+  },
+  warn,
+);
+let linkIsReady;
+
+/** The latest undo of each kind. Taking one shows the one before it. */
+function drawUndos() {
+  const latest = new Map(ratings.undos.map((undo) => [undo.kind, undo]));
+  const line = ({ id, kind, label }) =>
     el(
-      "li",
+      "p.undo",
       {},
-      titleLink(item),
-      stars(item, `rated ${index}`),
-      el(
-        "button.remove",
-        {
-          type: "button",
-          "aria-label": `Forget ${item.title}`,
-          "data-focus": `forget ${index}`,
-          onclick: () => ratings.remove(item),
-        },
-        "×",
-      ),
+      el("span", {}, label),
+      el("button.action", { type: "button", "data-focus": `undo ${kind}`, onclick: () => ratings.undo(id) }, "Undo"),
+      el("button.remove", { type: "button", "aria-label": "Dismiss", onclick: () => ratings.forgetUndos(kind) }, "×"),
     );
-  const hidden = newestFirst.length - RATINGS_SHOWN;
-  const details = el(
-    "details",
-    {},
-    el("summary", {}, `From ${counted(newestFirst.length, model.scale ? "rating" : "like")}`),
-    el("ul", {}, newestFirst.slice(0, RATINGS_SHOWN).map(line), hidden > 0 && el("li.facts", {}, `and ${hidden} more`)),
-  );
-  details.open = byId("rated").firstChild?.open ?? true;
-  return details;
+  fill(byId("undo"), [...latest.values()].map(line));
 }
 
 function refresh() {
-  const count = ratings.entries.size;
-  byId("personal-title").textContent = ratings.shared ? "A shared list" : "For you";
-  byId("borrowed").hidden = !ratings.shared;
-  byId("rated-count").textContent = count;
-  for (const id of ["share", "clear", "rated-count"]) byId(id).hidden = !count;
-  byId("import").hidden = !count || !model.films;
-  fill(byId("rated"), count && ratedList());
-  const pairs = [...ratings.entries].map(([item_id, { rating }]) => ({ item_id, rating }));
-  showLatest(count ? api.forRatings(pairs, LIST_LENGTH) : Promise.resolve([]));
+  const pairs = [...ratings.values];
+  byId("rated-count").textContent = pairs.length;
+  for (const id of ["share", "clear", "rated-count", "own-varied"]) byId(id).hidden = !pairs.length;
+  byId("import").hidden = !pairs.length || !model.films;
+  byId("sharing").hidden ||= !pairs.length;
+  drawRated();
+  drawUndos();
+  linkIsReady = showLink(linkFor(pairs));
+  lookUpTitles().catch((error) => warn(error, action("Try again", retry)));
+  const options = { n: LIST_LENGTH, diversity: varied.checked ? VARIETY : 0 };
+  showLatest(pairs.length ? api.forRatings(pairs, options) : Promise.resolve([]));
+}
+
+function retry() {
+  notify();
+  refresh();
+}
+
+/** Take in many ratings, with an undo that says what that changed. */
+export function addRatings(pairs, source) {
+  return ratings.edit(pairs, "import", (changes) => {
+    const replaced = changes.filter(([, before]) => before !== null).length;
+    return `From ${source}: ${counted(changes.length - replaced, `new ${model.choice}`)}, and ${replaced} of yours changed.`;
+  });
 }
 
 async function importExport(file) {
   notify(el("p", {}, `Reading ${file.name}…`));
-  const { matched, unmatched } = await api.matchExport(file);
-  ratings.add(matched.map(({ rating, ...item }) => ({ item, rating })));
+  const found = await api.matchExport(file);
+  const { matched, unmatched } = found;
+  for (const item of matched) if (!knownItems.has(item.item_id)) knownItems.set(item.item_id, item);
+  const changes = addRatings(
+    matched.map((item) => [item.item_id, item.rating]),
+    file.name,
+  );
+  const titles = (group) => found[group].map((title) => el("li", {}, title));
+  const leftOut = ([group, why]) =>
+    found[group].length > 0 &&
+    el("details", {}, el("summary", {}, `${found[group].length} ${why}`), el("ul", {}, titles(group)));
+  const total = counted(matched.length + unmatched.length, "title");
   notify(
-    el("p", {}, `Matched ${matched.length} of ${counted(matched.length + unmatched.length, "title")} in ${file.name}.`),
-    unmatched.length > 0 &&
-      el(
-        "details",
-        {},
-        el("summary", {}, `${unmatched.length} not in this catalog`),
-        el(
-          "ul",
-          {},
-          unmatched.map((title) => el("li", {}, title)),
-        ),
-      ),
+    el("p", {}, `Matched ${matched.length} of ${total} in ${file.name}.`, !changes.length && " Nothing changed."),
+    Object.entries(NOT_IMPORTED).map(leftOut),
   );
 }
 
-function share() {
-  const field = el("input", { readonly: "", value: ratings.link, "aria-label": "Link to this list" });
-  notify(el("p", {}, "Anyone with this link sees these ratings and their list."), field);
-  field.focus();
-  field.select();
+async function toggleSharing() {
+  await linkIsReady;
+  byId("share").ariaExpanded = byId("sharing").hidden;
+  byId("sharing").hidden = !byId("sharing").hidden;
+  byId("copy").focus();
+}
+
+async function copyLink() {
+  await linkIsReady;
+  byId("link").select();
+  // Unlike navigator.clipboard, this also works on a server that is reached without TLS.
+  byId("copy").textContent = document.execCommand("copy") ? "Copied" : "Now copy the selected link";
+  byId("copy").focus();
 }
 
 function clear() {
-  const before = [...ratings.entries.values()];
-  ratings.clear();
-  const undo = action("Undo", () => {
-    ratings.add(before);
-    notify();
-  });
-  notify(el("p", {}, "Cleared."), undo);
-  undo.focus();
-}
-
-/** Show the ratings that came with a link, if `fragment` holds some, and otherwise the visitor's own. */
-export async function showRatings(fragment = "") {
-  try {
-    await ratings.load(fragment);
-  } catch (error) {
-    if (fragment) await showRatings();
-    return warn(error);
-  }
-  const absent = ratings.absent.length;
-  if (absent) notify(el("p", {}, `Left out: ${counted(absent, model.noun)} that this model lacks.`));
-  else notify();
-}
-
-function backToMine() {
-  history.replaceState(null, "", location.pathname + location.search);
-  showRatings();
+  const removals = [...ratings.values.keys()].map((id) => [id, null]);
+  ratings.edit(removals, "clear", (changes) => `Cleared ${counted(changes.length, model.choice)}.`);
+  notify();
+  byId("undo").querySelector("[data-focus='undo clear']")?.focus();
 }
 
 export function startPersonal() {
   ratings.addEventListener("change", refresh);
-  byId("back-to-mine").addEventListener("click", backToMine);
-  byId("share").addEventListener("click", share);
+  varied.addEventListener("change", refresh);
+  byId("share").addEventListener("click", toggleSharing);
+  byId("copy").addEventListener("click", copyLink);
   byId("clear").addEventListener("click", clear);
   byId("import").addEventListener("click", chooseExport);
   byId("export").addEventListener("change", async ({ target }) => {
     await importExport(target.files[0]).catch(warn);
     target.value = ""; // so that choosing the same file again is a change
   });
-  addEventListener("storage", () => ratings.shared || showRatings()); // another tab has rated something
+  addEventListener("storage", () => ratings.load()); // another tab has changed something
+  ratings.load();
 }

@@ -4,7 +4,8 @@ import { go, linkTo } from "./address.js";
 import { api, latestOnly } from "./api.js";
 import { byId, counted, el } from "./dom.js";
 import { model } from "./model.js";
-import { cover, facts, name, popularity } from "./parts.js";
+import { name } from "./names.js";
+import { cover, detail, facts, popularity } from "./parts.js";
 
 const input = byId("query");
 const list = byId("matches");
@@ -13,8 +14,7 @@ let active = 0;
 let searching;
 
 function option(item, index) {
-  // The id tells apart two items of the same title.
-  const hasTwin = matches.some((other) => other !== item && other.title === item.title);
+  const hasTwin = model.films && matches.some((other) => other !== item && other.title === item.title);
   return el(
     "li",
     { id: `match-${index}`, role: "option", onclick: () => choose(item), onpointermove: () => activate(index) },
@@ -23,7 +23,7 @@ function option(item, index) {
       "div.about",
       {},
       el("span.title", {}, name(item)),
-      facts(item.year, popularity(item), hasTwin && `id ${item.item_id}`),
+      facts(detail(item), popularity(item), hasTwin && `id ${item.item_id}`),
     ),
   );
 }
@@ -55,7 +55,8 @@ function choose(item) {
 }
 
 const showLatest = latestOnly(
-  (found) => show(found, `No title matches “${input.value.trim()}”. Try fewer words.`),
+  input.form,
+  (found) => show(found, `No title or id matches “${input.value.trim()}”. Try fewer words.`),
   (error) => show([], error.message),
 );
 

@@ -2,6 +2,7 @@
 
 import { el } from "./dom.js";
 import { model } from "./model.js";
+import { name } from "./names.js";
 import { ratings } from "./ratings.js";
 
 const STARS = [1, 2, 3, 4, 5];
@@ -15,6 +16,16 @@ function buttonValues() {
   return STARS.map((n) => (startsNearZero ? (high * n) / 5 : Math.min(high, low + ((high - low) * (n - 1)) / 4)));
 }
 
+/** By id: the rated items whose titles are known. */
+export const knownItems = new Map();
+
+/** Null removes the rating. Replacing or removing one can be undone. */
+export function rate(item, rating) {
+  if (!item.unknown && !knownItems.has(item.item_id)) knownItems.set(item.item_id, item);
+  const describe = ([[, before]]) => before !== null && `${rating === null ? "Removed" : "Changed"} ${name(item)}.`;
+  ratings.edit([[item.item_id, rating]], "one", describe);
+}
+
 /** `place` names the control's position on the page, for focus to return to after a redraw. */
 export function stars(item, place) {
   if (!model.personal) return null;
@@ -22,14 +33,14 @@ export function stars(item, place) {
     el("button", {
       type: "button",
       "aria-label": model.scale ? `${index + 1} of 5 stars` : "I like this",
-      onclick: () => (ratings.of(item) === rating ? ratings.remove(item) : ratings.add([{ item, rating }])),
+      onclick: () => rate(item, ratings.values.get(item.item_id) === rating ? null : rating),
     }),
   );
   const control = el(
     model.scale ? "div.stars" : "div.stars.heart",
     {
       role: "toolbar",
-      "aria-label": `Rate ${item.title}`,
+      "aria-label": `${model.scale ? "Rate" : "Like"} ${item.title}`,
       "data-focus": place,
       onkeydown: (event) => steer(event, buttons),
     },
@@ -49,7 +60,9 @@ function steer(event, buttons) {
 }
 
 function paint(control) {
-  const rating = ratings.of(itemOf.get(control));
+  const rating = ratings.values.get(itemOf.get(control).item_id);
+  if (control.dataset.rating === String(rating)) return;
+  control.dataset.rating = rating;
   const values = buttonValues();
   const lit = values.filter((value) => value <= rating).length;
   [...control.children].forEach((button, index) => {
@@ -61,3 +74,21 @@ function paint(control) {
 }
 
 ratings.addEventListener("change", () => document.querySelectorAll(".stars").forEach(paint));
+
+// A click may take its row out of a list, and the second half of a double click would hit the next row. So
+// would a key that is held down.
+const EDITS = ".stars button, .remove, #undo button, #clear";
+let lastEdit;
+
+function ignoreRepeats(event) {
+  const isNear = lastEdit && Math.hypot(event.clientX - lastEdit.clientX, event.clientY - lastEdit.clientY) < 20;
+  const isSecondClick = isNear && (event.detail > 1 || event.timeStamp - lastEdit.timeStamp < 350);
+  const isHeld = event.repeat && /^(Enter| |\d)$/.test(event.key) && event.target.closest(EDITS);
+  if (isSecondClick || isHeld) {
+    event.preventDefault();
+    event.stopPropagation();
+  } else if (event.type === "click") lastEdit = event.detail > 0 && event.target.closest(EDITS) ? event : null;
+}
+
+addEventListener("click", ignoreRepeats, { capture: true });
+addEventListener("keydown", ignoreRepeats, { capture: true });
