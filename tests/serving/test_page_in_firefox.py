@@ -27,7 +27,7 @@ def test_search_rate_share_and_undo(site):
 
         browser.get(site)
         find(".card")
-        find("#query").send_keys("teh matrix\n")
+        find("#query").send_keys("teh matrix", webdriver.Keys.ENTER)
         assert find(".subject h1").text == "The Matrix"
         assert "people rated both" in find("#neighbors li").text
         find(".subject .stars :last-child").click()
