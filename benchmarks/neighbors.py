@@ -1,4 +1,4 @@
-"""The headline figures: top 100 cosine neighbors, beside similaripy and the plain DataFrame self-join."""
+"""The headline figures: top 100 cosine neighbors, beside similaripy and a DataFrame self-join."""
 
 from __future__ import annotations
 
@@ -90,9 +90,9 @@ def self_join(figure: str, text: Path, out: Path) -> None:
     try:
         theirs = seconds(partial(peer, "self-join", text, 50, out / "joined", timeout=100 * ours))
     except subprocess.TimeoutExpired:
-        compare(figure, ours, 100 * ours, "the plain self-join was stopped unfinished at")
+        compare(figure, ours, 100 * ours, "the self-join was stopped unfinished at")
     else:
-        compare(figure, ours, theirs, "the plain self-join")
+        compare(figure, ours, theirs, "the self-join")
 
 
 def running_session(parquet: Path, out: Path, repeats: int) -> None:

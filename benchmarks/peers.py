@@ -52,19 +52,21 @@ def similaripy_script(path: str, min_ratings: int, out: str) -> None:
 
 
 def self_join_script(path: str, min_ratings: int, out: str) -> None:
+    """As a practised Spark user writes it: the item totals are broadcast, and each pair is formed once."""
     from pyspark.sql import SparkSession, Window
     from pyspark.sql import functions as F
 
-    spark = SparkSession.builder.config("spark.driver.memory", "8g").getOrCreate()
+    properties = {"spark.driver.memory": "8g", "spark.sql.shuffle.partitions": "32"}
+    spark = SparkSession.builder.config(map=properties).getOrCreate()
     ratings = spark.read.csv(path, header=True, schema="user int, item int, rating double, time long")
     norms = ratings.groupBy("item").agg(
         F.count("*").alias("n"), F.sqrt(F.sum(F.col("rating") ** 2)).alias("norm")
     )
-    unit = ratings.join(norms.where(F.col("n") >= min_ratings), "item").selectExpr(
-        "user", "item", "rating / norm"
-    )
-    pairs = unit.toDF("user", "item", "x").join(unit.toDF("user", "neighbor", "y"), "user")
-    scores = pairs.where("item != neighbor").groupBy("item", "neighbor").agg(F.expr("sum(x * y) as score"))
+    kept = F.broadcast(norms.where(F.col("n") >= min_ratings))
+    unit = ratings.join(kept, "item").selectExpr("user", "item", "rating / norm")
+    pairs = unit.toDF("user", "a", "x").join(unit.toDF("user", "b", "y"), "user").where("a < b")
+    once = pairs.groupBy("a", "b").agg(F.expr("sum(x * y) as score"))
+    scores = once.selectExpr("stack(2, a, b, b, a) AS (item, neighbor)", "score")
     rank = F.row_number().over(Window.partitionBy("item").orderBy(F.desc("score")))
     scores.withColumn("rank", rank).where(F.col("rank") <= TOP_K).write.mode("overwrite").parquet(out)
 

@@ -32,7 +32,7 @@ def ensure_installed(extras: set[str]) -> None:
         extras = extras | (installed or set())
         project = f".[{','.join(sorted(extras))}]" if extras else "."
         print(f"Installing into {VENV}. This happens once, and takes a few minutes.", file=sys.stderr)
-        run_step("install the dependencies", PYTHON, "-m", "pip", "install", "--editable", project)
+        run_step("install the dependencies", PYTHON, "-m", "pip", "install", "--quiet", "--editable", project)
         _INSTALLED.write_text(" ".join([_fingerprint(), *sorted(extras)]))
 
 

@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from recsys_spark.algorithms.training import TrainingData
     from recsys_spark.settings.recommend import RecommendSettings
 
-OLD_RATING_WEIGHT = 0.1
+# Where users have few ratings, the latest say most. Each pair is for short histories and for long ones.
+HISTORY_LENGTHS, HALF_LIVES, OLD_RATING_WEIGHTS = (7, 100), (1.5, 3), (0.02, 0.1)
 LOW_RANK_WEIGHT = 0.5
 MEAN_DAMPING = 5
 
@@ -45,7 +46,7 @@ WITH_ORDER, WITHOUT_ORDER = Scaling(0.25, 100, 0.45, 0.4), Scaling(0.5, 50, 0.5,
 class BlendSettings:
     """The blend's options, with their defaults."""
 
-    half_life: float = 2.0
+    half_life: float
     follow_weight: float = 2.0
     popularity_bias: float = 0.0
     quality_bias: float = 0.0
@@ -72,17 +73,25 @@ class Blend(ItemToItem):
     @classmethod
     def fit(cls, data: TrainingData, tables: NeighborTables, settings: RecommendSettings) -> Self:
         names = {field.name for field in fields(BlendSettings)}
-        chosen = BlendSettings(**settings.model_dump(include=names, exclude_none=True))
+        chosen = BlendSettings(**cls.defaults(data) | settings.model_dump(include=names, exclude_none=True))
         weights = _by_ratings(data, chosen.follow_weight)
         if tables.by_content is not None:
             weights += _by_content(tables.by_content, data.counts)
         weights.data *= chosen.priors(data)[weights.indices]
-        weighting = HistoryWeighting(data.scale, chosen.half_life, OLD_RATING_WEIGHT)
+        weighting = HistoryWeighting(
+            data.scale, chosen.half_life, _by_history_length(data, OLD_RATING_WEIGHTS)
+        )
         return cls(weighting, ItemWeights.pruned(weights), asdict(chosen))
 
     @classmethod
-    def defaults(cls, n_users: int) -> dict[str, Any]:
-        return asdict(BlendSettings())
+    def defaults(cls, data: TrainingData) -> dict[str, Any]:
+        return asdict(BlendSettings(_by_history_length(data, HALF_LIVES)))
+
+
+def _by_history_length(data: TrainingData, values: tuple[float, float]) -> float:
+    """It changes smoothly with the mean length, so a day's new ratings cannot flip it."""
+    length = data.packed.n_ratings / data.packed.n_users
+    return round(float(np.interp(np.log(length), np.log(HISTORY_LENGTHS), values)), 3)
 
 
 def _by_ratings(data: TrainingData, follow_weight: float) -> csr_array:

@@ -39,7 +39,7 @@ class Ease(ItemToItem):
         counts = data.packed.item_counts
         size = min(max(int((counts >= WELL_RATED).sum()), SMALLEST_HEAD), len(counts), settings.ease_items)
         gram = data.shared(("gram", size), lambda: gram_matrix(data.packed.likes(), size))
-        l2 = settings.ease_l2 or cls.defaults(data.packed.n_users)["ease_l2"]
+        l2 = settings.ease_l2 or cls.defaults(data)["ease_l2"]
         head = ItemWeights.pruned(csr_array(ease_weights(gram, l2))).padded(data.n_items)
 
         neighbors = tables.by_ratings.strongest(NEIGHBORS)
@@ -51,8 +51,10 @@ class Ease(ItemToItem):
         return cls(weighting, item_weights, {"ease_l2": l2, "half_life": weighting.half_life})
 
     @classmethod
-    def defaults(cls, n_users: int) -> dict[str, Any]:
-        return super().defaults(n_users) | {"ease_l2": round(250 * max(n_users / 5000, 1) ** (1 / 3))}
+    def defaults(cls, data: TrainingData) -> dict[str, Any]:
+        return super().defaults(data) | {
+            "ease_l2": round(250 * max(data.packed.n_users / 5000, 1) ** (1 / 3))
+        }
 
 
 def ease_weights(gram: np.ndarray, l2: float) -> np.ndarray:

@@ -84,7 +84,7 @@ class Recommender(ABC):
     ) -> Self: ...
 
     @classmethod
-    def defaults(cls, n_users: int) -> dict[str, Any]:
+    def defaults(cls, data: TrainingData) -> dict[str, Any]:
         """The values from which `tune` starts, for options whose default is None."""
         return {"half_life": DEFAULT_HALF_LIFE}
 

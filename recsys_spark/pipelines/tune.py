@@ -84,7 +84,7 @@ class _Search:
         ]
         if self._algorithm.tunes_the_neighbor_table:
             self._stages.insert(0, (NEIGHBOR_OPTIONS, self._next_item_hits))
-        defaults = self._algorithm.defaults(experiment.training.packed.n_users)
+        defaults = self._algorithm.defaults(experiment.data)
         current = defaults | settings.model_dump(exclude_none=True)
         self.start = {name: current[name] for choices, _ in self._stages for name in choices}
 

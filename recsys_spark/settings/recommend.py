@@ -24,7 +24,7 @@ class RecommendSettings(Settings):
         None,
         ge=0,
         description="A rating's weight halves with every so many later ratings; 0 ignores time. "
-        "By default 2 for blend, and otherwise 4.",
+        "By default 1.5 to 3 for blend, as users have more ratings, and otherwise 4.",
     )
     follow_weight: float | None = Field(
         None, ge=0, le=1000, description="blend: the weight of what users like next. By default 2."
