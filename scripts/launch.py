@@ -1,6 +1,7 @@
 """What submit.sh runs: set up .venv, then hand over to recsys-spark, pytest or spark-submit."""
 
 import os
+import re
 import shlex
 import sys
 from pathlib import Path
@@ -42,7 +43,8 @@ def main(invoked_as: str, arguments: list[str]) -> None:
         _become(PYTHON, "-m", "pytest", *arguments[1:])
 
     remote = "SPARK_REMOTE" in os.environ or any(word.partition("=")[0] == "--remote" for word in arguments)
-    ensure_installed({"connect"} if remote else set())
+    clients = set(re.findall(r"\b(postgres|redis)\w*://", " ".join(arguments)))  # for `export`
+    ensure_installed(clients | ({"connect"} if remote else set()))
     os.environ["RECSYS_SPARK_COMMAND"] = command
     has_spark_options = arguments[0].startswith("-") and arguments != ["--version"]
     if has_spark_options or "--dry-run" in arguments:

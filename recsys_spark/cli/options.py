@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar, get_args, get_origin
 import click
 
 from recsys_spark import terminal
+from recsys_spark.errors import DataError
 from recsys_spark.settings.base import flag
 from recsys_spark.settings.lists import ONLY_FILE
 
@@ -44,7 +45,10 @@ def list_options(kind: type[Filters]) -> Callable[[click.Command], click.Command
 def parsed(kind: type[F], given: dict[str, Any], model: Model) -> F:
     options = kind.parse({key: value for key, value in given.items() if value is not None})
     if options.only is not None:
-        terminal.note(model.index.coverage_of(options.only))
+        coverage = model.index.coverage_of(options.only)
+        if options.only and not model.index.mask_of(options.only).any():
+            raise DataError(f"{coverage} Give one id on each line, or a table with a column such as item_id.")
+        terminal.note(coverage)
     return options
 
 

@@ -73,6 +73,9 @@ def _class_archive_options() -> list[str]:
     quiet = "-Xlog:disable"  # an archive that does not fit is only ignored
     if archive := _whole_archive(folder, key):
         return [quiet, f'"-XX:SharedArchiveFile={archive}"']
+    log.info(
+        "This first run takes about half a minute longer: it compiles kernels, and caches Java's classes."
+    )
     caches.remove_unused(folder)
     draft = folder / f"{key}.{os.getpid()}"
     atexit.register(_keep_archive, draft)
@@ -95,6 +98,7 @@ def _keep_archive(draft: Path) -> None:
     from pyspark import SparkContext
 
     if jvm := getattr(SparkContext._gateway, "proc", None):
+        print("Saving Java's classes, so that later runs start sooner.", file=sys.stderr)  # logging has ended
         jvm.stdin.close()
         with suppress(OSError):
             if jvm.wait() == 0 and not _whole_archive(draft.parent, draft.stem):

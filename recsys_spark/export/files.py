@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from recsys_spark.engine.versions import page_checksums
 from recsys_spark.store.folders import explained, replacing
-from recsys_spark.store.outputs import exclude_files, refuse_to_replace
+from recsys_spark.store.outputs import id_files_of, refuse_to_replace
 from recsys_spark.store.runs import StoredRun
 
 Batches = Iterable[pa.RecordBatch]
@@ -20,7 +20,7 @@ Batches = Iterable[pa.RecordBatch]
 def export(run: StoredRun, name: str, target: Path) -> None:
     """`target` is replaced only once the new file is whole."""
     write = WRITERS[target.suffix.lower()]
-    refuse_to_replace(str(target), run.manifest.origin, exclude_files(run.manifest))
+    refuse_to_replace(str(target), run.manifest.origin, id_files_of(run.manifest))
     schema = run.schema(name)
     with explained("write", target), replacing(target) as draft, draft.open("wb") as file:
         write(pa.PythonFile(file), schema, run.batches(name, 2**17))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,13 +11,22 @@ import numpy as np
 from recsys_spark.algorithms.variety import Features
 from recsys_spark.lookup.titles import fold
 from recsys_spark.matrix import ragged
+from recsys_spark.matrix.item_weights import ItemWeights
+from recsys_spark.store.mapped import mapped
 
 if TYPE_CHECKING:
     from recsys_spark.lookup.items import ItemIndex
-    from recsys_spark.matrix.item_weights import ItemWeights
+    from recsys_spark.lookup.neighbors import NeighborTable
+    from recsys_spark.store.runs import StoredRun
 
 NEIGHBORS = 10
 COMMONEST = 2 / 3  # a word of more items than this share, such as a shop's own brand, tells no kinds apart
+
+
+def stored_features(run: StoredRun, items: ItemIndex, by_ratings: NeighborTable | None) -> Features:
+    neighbors = by_ratings.as_item_weights if by_ratings else partial(ItemWeights.empty, len(items))
+    sources = ["items", *([by_ratings.name] if by_ratings else [])]
+    return Features(**mapped(run, "features-1", sources, lambda: item_features(items, neighbors)._asdict()))
 
 
 def item_features(items: ItemIndex, neighbors: Callable[[], ItemWeights]) -> Features:

@@ -12,20 +12,18 @@ import numpy as np
 import pyarrow as pa
 
 from recsys_spark import hints
-from recsys_spark.algorithms.variety import Features, n_candidates
+from recsys_spark.algorithms.variety import n_candidates
 from recsys_spark.engine.owners import started_at
 from recsys_spark.errors import ModelError, NotFoundError, SettingsError
 from recsys_spark.lookup import charts
 from recsys_spark.lookup.evidence import Evidence
-from recsys_spark.lookup.features import item_features
+from recsys_spark.lookup.features import stored_features
 from recsys_spark.lookup.id_search import IdSearch
 from recsys_spark.lookup.items import SHOWN_COLUMNS, ItemIndex, Row
 from recsys_spark.lookup.neighbors import TABLE_BY, NeighborTable, stored_neighbor_tables
 from recsys_spark.lookup.options import NO_OPTIONS, Filters, Id, ListOptions, SimilarOptions
 from recsys_spark.lookup.search import TitleIndex, quick_hits
-from recsys_spark.matrix.item_weights import ItemWeights
 from recsys_spark.store.folders import Location
-from recsys_spark.store.mapped import mapped
 from recsys_spark.store.runs import StoredRun, required_run
 from recsys_spark.wording import counted
 
@@ -70,7 +68,7 @@ class Model:
         )
         self._ids = IdSearch(self.index)
         self.evidence = Evidence(run, self.index, self.neighbor_tables)
-        self.features = cache(self._load_features)
+        self.features = cache(partial(stored_features, run, self.index, self.neighbor_tables.get("ratings")))
 
     def __reduce__(self) -> tuple[type[Model], tuple[StoredRun]]:
         """A pickle names the folder and the run, and holds none of their data."""
@@ -280,13 +278,6 @@ class Model:
         from recsys_spark.lookup.personal import PersonalLists
 
         return PersonalLists(self.run, self.index, self.features)
-
-    def _load_features(self) -> Features:
-        table = self.neighbor_tables.get("ratings")
-        neighbors = table.as_item_weights if table else partial(ItemWeights.empty, len(self.index))
-        sources = ["items", *([table.name] if table else [])]
-        derive = lambda: item_features(self.index, neighbors)._asdict()  # noqa: E731
-        return Features(**mapped(self.run, "features-1", sources, derive))
 
     @cached_property
     def _titles(self) -> TitleIndex:

@@ -32,8 +32,10 @@ def refuse_to_replace(to: str, origin: Origin, other_inputs: Iterable[str | None
             )
 
 
-def exclude_files(manifest: Manifest) -> list[str | None]:
-    return [layer.get("exclude") for layer in manifest.exclusions.values()]
+def id_files_of(manifest: Manifest) -> list[str | None]:
+    """Those of --exclude and --only."""
+    only = (manifest.options or {}).get("recommend-all", {}).get("only")
+    return [only, *(layer.get("exclude") for layer in manifest.exclusions.values())]
 
 
 def _canonical(location: str) -> str:
