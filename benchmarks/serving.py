@@ -191,7 +191,8 @@ def switch_runs_under_load(folder: Path, item_ids: list[int | str]) -> str:
         clients = [pool.submit(hammer, server.port) for _ in range(CONNECTIONS)]
         try:
             await_current_run(server.port)
-            for command in (["neighbors", "--measure", "jaccard", "--out"], ["rollback", "--model"]):
+            back = ["rollback", "--to", str(*expected), "--model"]
+            for command in (["neighbors", "--measure", "jaccard", "--out"], back):
                 subprocess.run([COMMAND, *command, folder], check=True, stdout=subprocess.DEVNULL)
                 await_current_run(server.port)
         finally:

@@ -201,8 +201,9 @@ class TitleIndex:
         positions, first = np.unique(self._item_of[names], return_index=True)
         known = self._counts[positions] >= self._counts[positions].max(initial=0) / 10
         named = self._keys.equal_to(_key(series))
-        for original in self._item_of[named[self._weights[named] == MAIN_NAME]][:1]:
-            known &= (self._years[positions] >= self._years[original]) | ~known[positions == original].any()
+        originals = np.intersect1d(self._item_of[named[self._weights[named] == MAIN_NAME]], positions[known])
+        if len(originals):  # "Rocky Horror" is older than "Rocky", and so no part of its series
+            known &= self._years[positions] >= self._years[originals[0]]
         by_year = names[first[known]][np.argsort(self._years[positions[known]], kind="stable")]
         return by_year[int(number) - 1 :]
 
