@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from recsys_spark.matrix.kernels import as_multiples
+
 DIVISORS = (2, 10, 100)  # half stars, tenths and cents
 TRIAL = 256  # values that try a divisor before the whole array does
 
@@ -59,15 +61,9 @@ def _of_integers(values: np.ndarray) -> Compact:
 
 
 def _of_floats(values: np.ndarray) -> Compact:
-    with np.errstate(over="ignore", invalid="ignore"):  # a value that does not fit fails the comparison
-        for divisor in DIVISORS:
-            multiples = None if _multiples(values[:TRIAL], divisor) is None else _multiples(values, divisor)
-            if multiples is not None:
-                return _of_integers(multiples)._replace(dtype=values.dtype, scale=divisor)
+    for divisor in DIVISORS:
+        if len(as_multiples(values[:TRIAL], divisor)) and len(multiples := as_multiples(values, divisor)):
+            return _of_integers(multiples)._replace(dtype=values.dtype, scale=divisor)
+    with np.errstate(over="ignore"):  # a value that does not fit fails the comparison
         single = values.astype(np.float32)
     return Compact(single if np.array_equal(single, values) else values, values.dtype)
-
-
-def _multiples(values: np.ndarray, divisor: int) -> np.ndarray | None:
-    multiples = np.rint(values * divisor).astype(np.int32)
-    return multiples if np.array_equal(multiples / divisor, values) else None
