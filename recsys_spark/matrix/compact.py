@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recsys_spark.matrix.kernels import as_multiples
+from recsys_spark.engine.compiled import kernel
 
 DIVISORS = (2, 10, 100)  # half stars, tenths and cents
 TRIAL = 256  # values that try a divisor before the whole array does
@@ -62,8 +62,20 @@ def _of_integers(values: np.ndarray) -> Compact:
 
 def _of_floats(values: np.ndarray) -> Compact:
     for divisor in DIVISORS:
-        if len(as_multiples(values[:TRIAL], divisor)) and len(multiples := as_multiples(values, divisor)):
+        if len(_multiples(values[:TRIAL], divisor)) and len(multiples := _multiples(values, divisor)):
             return _of_integers(multiples)._replace(dtype=values.dtype, scale=divisor)
     with np.errstate(over="ignore"):  # a value that does not fit fails the comparison
         single = values.astype(np.float32)
     return Compact(single if np.array_equal(single, values) else values, values.dtype)
+
+
+@kernel
+def _multiples(values: np.ndarray, divisor: int) -> np.ndarray:
+    """The values times `divisor` as int32, or an empty array unless dividing gives every value back."""
+    multiples, is_exact = np.empty(len(values), np.int32), True
+    for row in range(len(values)):
+        rounded = np.rint(values[row] * divisor)
+        rounded = rounded if abs(rounded) < 2.0**31 else 0.0
+        multiples[row] = np.int32(rounded)
+        is_exact &= rounded / divisor == values[row]
+    return multiples if is_exact else multiples[:0]

@@ -148,18 +148,6 @@ def item_totals(item_idx: np.ndarray, rating: np.ndarray, n_items: int) -> tuple
 
 
 @kernel
-def as_multiples(values: np.ndarray, divisor: int) -> np.ndarray:
-    """The values times `divisor` as int32, or an empty array unless dividing gives every value back."""
-    multiples, is_exact = np.empty(len(values), np.int32), True
-    for row in range(len(values)):
-        rounded = np.rint(values[row] * divisor)
-        rounded = rounded if abs(rounded) < 2.0**31 else 0.0
-        multiples[row] = np.int32(rounded)
-        is_exact &= rounded / divisor == values[row]
-    return multiples if is_exact else multiples[:0]
-
-
-@kernel
 def hundredths_used(rating: np.ndarray) -> np.ndarray:
     """Which of 0.01, 0.02 ... 127.00 occur. Position 0 stands for any other rating."""
     used = np.zeros(MOST_HUNDREDTHS + 1, np.bool_)
