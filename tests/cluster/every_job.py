@@ -21,7 +21,8 @@ from recsys_spark.cli import run
 # Each setting that `tune` tries costs a fit or several Spark jobs, and they all take the same route.
 NOT_TUNED = ["--measure", "cosine", "--weighting", "none", "--shrinkage", "20"]
 NOT_TUNED += ["--half-life", "4", "--follow-weight", "1", "--popularity-bias", "0", "--quality-bias", "0"]
-LIST_OPTIONS = ["--seen", "include", "--diversity", "0.5", "--item-where", "title NOT LIKE '%7%'"]
+LIST_OPTIONS = ["--seen", "include", "--diversity", "0.5"]
+BLOCKED = ["--item-where", "title NOT LIKE '%7%'"]
 
 
 def jobs(data, out, results):
@@ -31,7 +32,7 @@ def jobs(data, out, results):
         "build": ["build", "--data", data, *model],
         "recommend-all": ["recommend-all", *model, *LIST_OPTIONS],  # finds its input in the manifest
         "report": ["report", *model, "--to", f"{results}/report.html", "--json"],
-        "als": ["recommend-all", "--data", data, "--out", f"{out}/als", "--algorithm", "als"],
+        "als": ["recommend-all", "--data", data, "--out", f"{out}/als", "--algorithm", "als", *BLOCKED],
         "content": ["content", "--items", f"{data}/movies.csv", "--out", f"{out}/content"],
         "users": ["neighbors", "--data", data, "--out", f"{out}/users", "--of", "users"],
         "join": [

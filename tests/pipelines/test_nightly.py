@@ -176,7 +176,7 @@ def test_a_build_that_finishes_during_recommend_all(shop, monkeypatch):
     shop.next_day()
     meanwhile(monkeypatch, lambda: shop.job("build"))
     shop.job("recommend-all")
-    assert shop.model.manifest.tables.keys() == {*BUILT, "recommendations"}
+    assert shop.model.manifest.tables.keys() == {*BUILT, "terms", "trends", "recommendations"}
     assert (shop.day_of_model(), shop.listed()) == (1, set(ITEMS))
 
 
