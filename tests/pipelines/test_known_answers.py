@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from recsys_spark import Model
 from recsys_spark.store.runs import current_run
 
 CONF = Path(__file__).parents[2] / "conf"
@@ -96,3 +97,5 @@ def test_bought_together(cli, real_data, model):
     (best,) = similar(cli, model, "white hanging heart t-light holder", n=1)
     assert best["support"] == len(invoices["85123A"] & invoices[best["item_id"]])
     assert best["title"] == "RED HANGING HEART T-LIGHT HOLDER"
+    listed = set(Model.open(model).run.read("neighbors")["neighbor_id"].to_pylist())
+    assert len(invoices["POST"]) > 20 and not listed & {"POST", "DOT", "M"}
