@@ -90,7 +90,8 @@ def test_the_commands_of_a_page(page, readers_folder, spark, cli, tmp_path, monk
         for language, text in snippets(page):
             print("running:", text, file=sys.__stdout__)
             if language == "python":
-                exec(text, {"spark": spark})
+                # The JVM has kept the working directory that it started in.
+                exec(text.replace('.save("', f'.save("{tmp_path}/'), {"spark": spark})
             elif not any(re.match(pattern, text) for pattern in NOT_RUN.values()):
                 run_command(shlex.split(text.replace("8000", port), comments=True), cli, servers, port)
 
