@@ -9,6 +9,7 @@ import pytest
 from benchmarks import shapes
 from scripts.checkout import ROOT
 from tests.cluster.event_log import cost_in, logging_to
+from tests.cluster.every_job import LIST_OPTIONS
 from tests.cluster.servers import SPARK_HOME, as_options, standalone_cluster
 from tests.cluster.support import (
     BOUNDED,
@@ -73,7 +74,7 @@ def test_every_job_with_64_slots_and_small_heaps(cluster, tmp_path, monkeypatch)
     cost = cost_in(events)
     assert cost.largest_stage_result < 128 * 2**20
     assert cost.largest_task_input < 256 * 2**20
-    for job in (["build", "--data", data], ["recommend-all"]):
+    for job in (["build", "--data", data], ["recommend-all", *LIST_OPTIONS]):
         succeed(*COMMAND, *job, cwd=tmp_path)
     assert_same_tables(tmp_path / "build", tmp_path / "model")
     assert len(tables(tmp_path / "users")["user_neighbors"]) > 2_000_000
