@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -14,9 +13,6 @@ from recsys_spark.inputs.catalog import Catalog
 from recsys_spark.inputs.catalog_columns import split_values, tidy
 from recsys_spark.inputs.cells import one_array
 from recsys_spark.wording import counted
-
-if TYPE_CHECKING:
-    pass
 
 log = logging.getLogger(__name__)
 
